@@ -1,0 +1,1 @@
+"""Tools, sources, the catalog and the dispatcher. Nothing here imports a framework."""

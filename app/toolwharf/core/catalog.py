@@ -1,0 +1,107 @@
+"""An immutable snapshot of every source's last good tools."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from toolwharf.core.caller import Caller
+from toolwharf.core.patterns import matches
+from toolwharf.core.source import Listing, Rule, SourceConfig
+from toolwharf.core.tool import Tool
+
+MAX_CACHED_VIEWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """One source's part of a catalog. It stays the same object until that source changes."""
+
+    config: SourceConfig
+    listing: Listing
+
+
+class Catalog:
+    """Narrowing gives another catalog, in which a tool that was left out does not exist.
+
+    `sections` is never narrowed: whoever shows tools from it checks `name in catalog` first.
+    """
+
+    def __init__(
+        self,
+        sections: Mapping[str, Section],
+        *,
+        disabled: frozenset[str] = frozenset(),
+        tools: Mapping[str, Tool] | None = None,
+    ) -> None:
+        self.sections = sections
+        self.disabled = disabled
+        if tools is None:
+            tools = {t.name: t for section in sections.values() for t in section.listing.tools}
+        self._tools = tools
+        self._views: dict[object, Catalog] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tools
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def get(self, name: str) -> Tool | None:
+        return self._tools.get(name)
+
+    @cached_property
+    def by_source(self) -> Mapping[str, list[Tool]]:
+        groups: dict[str, list[Tool]] = {}
+        for tool in self:
+            groups.setdefault(tool.source, []).append(tool)
+        return groups
+
+    @cached_property
+    def sorted_names(self) -> list[str]:
+        return sorted(self._tools)
+
+    def config(self, tool: Tool) -> SourceConfig:
+        return self.sections[tool.source].config
+
+    def rule(self, tool: Tool) -> Rule:
+        return "deny" if tool.name in self.disabled else self.config(tool).rule(tool)
+
+    def is_deferred(self, tool: Tool) -> bool:
+        return tool.deferred or self.config(tool).defer_loading
+
+    def visible_to(self, caller: Caller) -> Catalog:
+        """The tools that exist for a key, switched on or not."""
+        key = (caller.tools, caller.is_admin)
+        return self._views.get(key) or self._view(
+            key,
+            (
+                t
+                for t in self
+                if (caller.is_admin or not t.admin_only) and matches(caller.tools, t.name)
+            ),
+        )
+
+    def usable(self, patterns: tuple[str, ...] = ("*",)) -> Catalog:
+        """The tools that match an agent's patterns and are neither switched off nor denied."""
+        return self._views.get(patterns) or self._view(
+            patterns, (t for t in self if matches(patterns, t.name) and self.rule(t) != "deny")
+        )
+
+    def nearest(self, name: str) -> list[str]:
+        """The names that a mistaken one most likely meant."""
+        name = name[:128]
+        by_short_name = [tool.name for tool in self if tool.short_name == name]
+        return by_short_name[:3] or difflib.get_close_matches(name, self._tools, n=3, cutoff=0.7)
+
+    def _view(self, key: object, tools: Iterator[Tool]) -> Catalog:
+        if len(self._views) >= MAX_CACHED_VIEWS:
+            self._views.clear()
+        view = Catalog(self.sections, disabled=self.disabled, tools={t.name: t for t in tools})
+        self._views[key] = view
+        return view

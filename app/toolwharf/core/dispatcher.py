@@ -1,0 +1,188 @@
+"""The only way that a tool runs."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
+
+from toolwharf.core.cache import ReadCache
+from toolwharf.core.caller import RateLimiter
+from toolwharf.core.catalog import Section
+from toolwharf.core.context import CallContext
+from toolwharf.core.errors import RateLimited, RequestError, ToolError, Unavailable
+from toolwharf.core.events import CallFinished, CallStarted, Outcome
+from toolwharf.core.gate import Gate, gate_for
+from toolwharf.core.ids import new_id
+from toolwharf.core.jsontext import Json
+from toolwharf.core.redaction import redact
+from toolwharf.core.tool import Tool
+
+logger = logging.getLogger(__name__)
+
+MAX_NESTED_CALLS = 8
+SLOT_WAIT_SECONDS = 1
+
+
+class Recorder(Protocol):
+    async def before_write(self, call: CallStarted, context: CallContext) -> None:
+        """Make the call durable. If this raises, the write is not sent."""
+
+    def after(self, finished: CallFinished, context: CallContext) -> None:
+        """Note how a call ended, without waiting."""
+
+
+class Approvals(Protocol):
+    async def request(self, call: CallStarted, gate: Gate, context: CallContext) -> str:
+        """Keep the exact call for a person to decide, and return the approval's id."""
+
+
+class Dispatcher:
+    def __init__(self, *, recorder: Recorder, approvals: Approvals) -> None:
+        self._recorder = recorder
+        self._approvals = approvals
+        self._slots: WeakKeyDictionary[Section, asyncio.Semaphore] = WeakKeyDictionary()
+        self.limiter = RateLimiter()
+        self.cache = ReadCache()
+        # Told the name of each caching source that was written to, for other replicas' sake.
+        self.on_cache_drop: Callable[[str], None] = lambda source: None
+
+    async def call(self, name: str, arguments: Json, context: CallContext) -> Outcome:
+        """Look up, permit, validate, approve, run under a deadline, record.
+
+        A failure comes back in the outcome. Only cancellation and a database outage raise.
+        """
+        call = CallStarted(
+            id=new_id("call"),
+            tool=name,
+            arguments=arguments,
+            parent_id=context.call_ids[-1] if context.call_ids else None,
+            started_at=time.time(),
+        )
+        context.emit(call)
+        started = time.perf_counter()
+        outcome = Outcome(error=ToolError("The call was cut off.", type="outcome_unknown"))
+        try:
+            tool = _look_up(name, context)
+            self._permit(tool, context)
+            arguments = tool.check_arguments(arguments)
+            approved = await self._approve(tool, replace(call, arguments=arguments), context)
+            inner = replace(context, approved=approved, call_ids=(*context.call_ids, call.id))
+            async with self._slot(tool, context):
+                if tool.effect == "write":
+                    await self._recorder.before_write(call, context)
+                outcome = Outcome(await self._run_cached(tool, arguments, inner))
+        except ToolError as error:
+            outcome = Outcome(error=error)
+        finally:
+            finished = CallFinished(
+                call=call, outcome=outcome, seconds=time.perf_counter() - started
+            )
+            self._recorder.after(finished, context)
+            context.emit(finished)
+        return outcome
+
+    def _permit(self, tool: Tool, context: CallContext) -> None:
+        if context.catalog.rule(tool) == "deny":
+            raise ToolError(f"{tool.name} is switched off. An admin can allow it.", type="denied")
+        if len(context.call_ids) >= MAX_NESTED_CALLS:
+            message = f"Tools may call each other {MAX_NESTED_CALLS} deep. Make the call directly."
+            raise ToolError(message, type="denied")
+        if context.origin == "code":
+            # One request can start a script that calls without end, so each call counts.
+            try:
+                self.limiter.take(context.caller)
+            except RateLimited as error:
+                wait = round(error.retry_after_seconds, 2)
+                raise ToolError(str(error), type="rate_limited", retry_after_seconds=wait) from None
+
+    async def _approve(self, tool: Tool, call: CallStarted, context: CallContext) -> frozenset[str]:
+        """Return the gated tools that this call may use, or raise."""
+        gate = gate_for(tool, call.arguments, context.catalog)
+        if gate.tools <= context.approved:
+            return gate.tools
+        if context.origin == "direct" and context.caller.may_approve:
+            return gate.tools
+        waiting = sorted(gate.tools)
+        if context.origin == "code":
+            raise ToolError(
+                f"{', '.join(waiting)} needs approval, which this script does not have. Import "
+                "it by name at the top of the script, so that it is approved before the start.",
+                type="denied",
+            )
+        approval = await self._approvals.request(call, gate, context)
+        raise ToolError(
+            f"{tool.name} has not run. It waits for a person to decide approval {approval}.",
+            type="approval_required",
+            approval={
+                "id": approval,
+                "tool": tool.name,
+                "arguments": call.arguments,
+                "tools": waiting,
+            },
+        )
+
+    @asynccontextmanager
+    async def _slot(self, tool: Tool, context: CallContext) -> AsyncIterator[None]:
+        """Bound each source's calls, so that one hanging service cannot take the instance."""
+        section = context.catalog.sections[tool.source]
+        if (slots := self._slots.get(section)) is None:
+            slots = self._slots[section] = asyncio.Semaphore(section.config.max_concurrent_calls)
+        try:
+            # A script fans out on purpose, and its own deadline bounds the wait.
+            async with asyncio.timeout(None if context.origin == "code" else SLOT_WAIT_SECONDS):
+                await slots.acquire()
+        except TimeoutError:
+            limit = section.config.max_concurrent_calls
+            message = f"{tool.source} is busy with {limit} calls. Try again shortly."
+            raise ToolError(message, type="busy") from None
+        try:
+            yield
+        finally:
+            slots.release()
+
+    async def _run_cached(self, tool: Tool, arguments: Json, context: CallContext) -> Any:
+        if not context.catalog.config(tool).cache_seconds:
+            return await _run(tool, arguments, context)
+        if tool.effect == "read":
+            return await self.cache.read(
+                tool, arguments, context, lambda: _run(tool, arguments, context)
+            )
+        try:
+            return await _run(tool, arguments, context)
+        finally:
+            self.cache.drop(tool.source)
+            self.on_cache_drop(tool.source)
+
+
+def _look_up(name: str, context: CallContext) -> Tool:
+    if tool := context.catalog.get(name):
+        return tool
+    nearest = context.catalog.nearest(name)
+    hint = f"Did you mean {' or '.join(nearest)}?" if nearest else "Use a tool that is listed."
+    raise ToolError(f"There is no tool called {name[:128]!r}. {hint}", type="unknown_tool")
+
+
+async def _run(tool: Tool, arguments: Json, context: CallContext) -> Any:
+    seconds = tool.timeout_seconds or context.catalog.config(tool).timeout_seconds
+    deadline = asyncio.timeout(seconds)
+    try:
+        async with deadline:
+            return await tool.run(arguments, context)
+    except (ToolError, Unavailable):
+        raise
+    except RequestError as error:
+        raise ToolError(str(error), type=error.code) from error
+    except Exception as error:
+        if deadline.expired():
+            doubt = " It may have taken effect: check first." if tool.effect == "write" else ""
+            message = f"{tool.name} gave no answer in {seconds:g} s.{doubt}"
+            raise ToolError(message, type="timeout") from None
+        # Tools are other people's code, and a fault in one must not end the turn.
+        logger.exception("%s raised", tool.name)
+        raise ToolError(
+            f"{tool.name} failed: {type(error).__name__}: {redact(str(error))}"
+        ) from error

@@ -1,0 +1,32 @@
+"""Which parts of a call need a person's approval."""
+
+from dataclasses import dataclass
+
+from toolwharf.core.catalog import Catalog
+from toolwharf.core.jsontext import Json, digest
+from toolwharf.core.tool import Tool
+
+
+@dataclass(frozen=True)
+class Gate:
+    # The tools that wait for approval: the one called, and those that its script imports.
+    tools: frozenset[str]
+    _involved: tuple[Tool, ...]
+
+    @property
+    def fingerprint(self) -> str:
+        """An approval holds only while this stays the same."""
+        return digest(sorted(tool.fingerprint for tool in self._involved))
+
+
+def gate_for(tool: Tool, arguments: Json, catalog: Catalog) -> Gate:
+    involved = {tool.name: tool}
+    unread = [(tool, arguments)]
+    while unread:
+        script, given = unread.pop()
+        for name in script.uses(given, catalog) if script.uses else ():
+            if name not in involved and (used := catalog.get(name)):
+                involved[name] = used
+                unread.append((used, {}))
+    gated = frozenset(name for name, each in involved.items() if catalog.rule(each) == "ask")
+    return Gate(gated, tuple(involved.values()))

@@ -1,0 +1,28 @@
+"""JSON as the whole package writes it."""
+
+import hashlib
+import json
+from typing import Any
+
+import pydantic_core
+
+Json = dict[str, Any]
+
+
+def encode(value: object) -> bytes:
+    """Write compact JSON. NaN becomes null, bytes become base64 and unknown objects their text."""
+    try:
+        return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str)
+    except pydantic_core.PydanticSerializationError:
+        # Half a surrogate pair is legal in JSON text, but only as an escape.
+        return json.dumps(value, separators=(",", ":"), default=str).encode()
+
+
+def dumps(value: object) -> str:
+    """Write compact JSON as text."""
+    return encode(value).decode()
+
+
+def digest(value: object) -> str:
+    """Hash a JSON value, whatever the order of its members."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

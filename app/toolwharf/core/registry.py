@@ -1,0 +1,228 @@
+"""Keeps each source loading, and swaps the catalog when one changes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+from toolwharf.core.catalog import Catalog, Section
+from toolwharf.core.errors import Conflict, NotFound, SourceError, Unavailable
+from toolwharf.core.source import Listing, Source, SourceConfig
+
+logger = logging.getLogger(__name__)
+
+FIRST_RETRY_SECONDS = 0.25
+# A service that is starting is tried often; one that stays down is left in peace.
+EAGER_RETRY_SECONDS = 2
+EAGER_RETRIES = 60
+PATIENT_RETRY_SECONDS = 15
+
+# Who declared a source. Each changes only its own.
+Declarer = Literal["builtin", "config", "api", "docker", "toolset"]
+Status = Literal["loading", "ready", "stale", "failed"]
+
+
+class Snapshots(Protocol):
+    """Keeps last good listings across restarts. A changed config starts afresh."""
+
+    async def get(self, name: str, config: SourceConfig) -> bytes | None: ...
+
+    async def put(self, name: str, config: SourceConfig, snapshot: bytes) -> None: ...
+
+
+@dataclass(eq=False)
+class Entry:
+    """A declared source and how it is doing. Only the registry changes it."""
+
+    name: str
+    source: Source
+    config: SourceConfig
+    declared_by: Declarer
+    section: Section | None = None
+    error: str | None = None
+    loaded: Listing | None = None
+    saved: Listing | None = None
+    tried: asyncio.Event = field(default_factory=asyncio.Event)
+    loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    task: asyncio.Task[None] | None = None
+
+    @property
+    def status(self) -> Status:
+        if self.section:
+            return "stale" if self.error else "ready"
+        return "failed" if self.error else "loading"
+
+
+class Registry:
+    def __init__(self, snapshots: Snapshots | None = None) -> None:
+        self.catalog = Catalog({})
+        self.entries: dict[str, Entry] = {}
+        self._snapshots = snapshots
+        self._listeners: list[Callable[[Catalog], None]] = []
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def subscribe(self, listener: Callable[[Catalog], None]) -> None:
+        """Call `listener` with the present catalog and with each later one."""
+        self._listeners.append(listener)
+        listener(self.catalog)
+
+    async def add(
+        self, entry: Entry, *, commit: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        """Load a source, run `commit`, and offer its tools. If any step fails, nothing changes."""
+        try:
+            self.check_free(entry.name, entry.declared_by)
+            listing = await entry.source.load()
+            self.check_free(entry.name, entry.declared_by)
+            if commit:
+                await commit()
+        except BaseException:
+            await entry.source.close()
+            raise
+        self._accept(entry, listing)
+        entry.tried.set()
+        self._install(entry)
+
+    def start(self, entry: Entry) -> None:
+        """Declare a source that loads in the background, and is retried for as long as it fails."""
+        self.check_free(entry.name, entry.declared_by)
+        self._install(entry)
+
+    def remove(self, name: str) -> None:
+        if entry := self.entries.pop(name, None):
+            self._retire(entry)
+            self._swap()
+
+    async def refresh(self, name: str) -> Entry:
+        entry = self.entry(name)
+        await self._load(entry)
+        await self._save(entry)
+        return entry
+
+    def entry(self, name: str) -> Entry:
+        if name not in self.entries:
+            raise NotFound(f"There is no source called {name[:80]!r}. List them at /v1/sources.")
+        return self.entries[name]
+
+    def check_free(self, name: str, declarer: Declarer) -> None:
+        taken = self.entries.get(name)
+        if taken and taken.declared_by != declarer:
+            raise Conflict(
+                f"The source {name!r} is declared by: {taken.declared_by}. "
+                "Change it there, or pick another name."
+            )
+
+    def set_disabled(self, names: frozenset[str]) -> None:
+        if names != self.catalog.disabled:
+            self._publish(Catalog(self.catalog.sections, disabled=names))
+
+    async def settled(self, timeout_seconds: float) -> None:
+        """Wait, but not for long, until every source has been tried once."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_seconds):
+                for entry in list(self.entries.values()):
+                    await entry.tried.wait()
+
+    async def close(self) -> None:
+        while self.entries:
+            self._retire(self.entries.popitem()[1])
+        await asyncio.gather(*self._closing)
+
+    def _install(self, entry: Entry) -> None:
+        if replaced := self.entries.get(entry.name):
+            self._retire(replaced)
+        self.entries[entry.name] = entry
+        entry.task = asyncio.create_task(self._follow(entry), name=f"source {entry.name}")
+        self._swap()
+
+    def _retire(self, entry: Entry) -> None:
+        async def close() -> None:
+            if entry.task:
+                await asyncio.wait([entry.task])
+            await entry.source.close()
+
+        if entry.task:
+            entry.task.cancel()
+        entry.tried.set()
+        task = asyncio.create_task(close(), name=f"close source {entry.name}")
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+
+    async def _follow(self, entry: Entry) -> None:
+        if not entry.section:
+            await self._restore(entry)
+            await self._load(entry)
+        failures = 0
+        while True:
+            if entry.error:
+                await asyncio.sleep(_retry_seconds(failures))
+                failures += 1
+            else:
+                failures = 0
+                await self._save(entry)
+                await entry.source.changed()
+            await self._load(entry)
+
+    async def _load(self, entry: Entry) -> None:
+        async with entry.loading:
+            try:
+                listing = await entry.source.load()
+            except Exception as error:
+                if str(error) != entry.error:
+                    is_ours = not isinstance(error, SourceError | Unavailable)
+                    logger.warning("Source %s: %s", entry.name, error, exc_info=is_ours)
+                entry.error = str(error) or type(error).__name__
+            else:
+                if self._accept(entry, listing):
+                    self._swap()
+            entry.tried.set()
+
+    def _accept(self, entry: Entry, listing: Listing) -> bool:
+        entry.error = None
+        if listing is entry.loaded:
+            return False
+        entry.loaded = listing
+        tools = entry.config.admit(listing.tools)
+        entry.section = Section(entry.config, replace(listing, tools=tools))
+        logger.info("Source %s has %d tools", entry.name, len(tools))
+        return True
+
+    async def _restore(self, entry: Entry) -> None:
+        if not self._snapshots:
+            return
+        async with entry.loading:
+            try:
+                snapshot = await self._snapshots.get(entry.name, entry.config)
+                listing = await entry.source.restore(snapshot) if snapshot else None
+            except (SourceError, Unavailable) as error:
+                logger.warning("Source %s: its last good tools are lost: %s", entry.name, error)
+                return
+            if listing:
+                entry.saved = listing
+                self._accept(entry, listing)
+                self._swap()
+                entry.tried.set()
+
+    async def _save(self, entry: Entry) -> None:
+        listing = entry.loaded
+        if self._snapshots and listing and listing.snapshot and listing is not entry.saved:
+            with suppress(Unavailable):  # tried again after the next load
+                await self._snapshots.put(entry.name, entry.config, listing.snapshot)
+                entry.saved = listing
+
+    def _swap(self) -> None:
+        sections = {name: entry.section for name, entry in self.entries.items() if entry.section}
+        self._publish(Catalog(sections, disabled=self.catalog.disabled))
+
+    def _publish(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        for listener in self._listeners:
+            listener(catalog)
+
+
+def _retry_seconds(failures: int) -> float:
+    if failures >= EAGER_RETRIES:
+        return PATIENT_RETRY_SECONDS
+    return min(FIRST_RETRY_SECONDS * 2.0**failures, EAGER_RETRY_SECONDS)

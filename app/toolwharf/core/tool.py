@@ -1,0 +1,73 @@
+"""A tool: frozen data and one async callable."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from toolwharf.core.jsontext import Json, digest
+from toolwharf.core.validation import ArgumentCheck
+
+if TYPE_CHECKING:
+    from toolwharf.core.catalog import Catalog
+    from toolwharf.core.context import CallContext
+
+Effect = Literal["read", "write"]
+
+LOCAL = "local"
+# The names that every model provider accepts.
+TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Schemas:
+    """Self-contained JSON Schema 2020-12. Parts may be shared between tools: never change one."""
+
+    input: Json
+    output: Json | None = None
+    examples: tuple[Json, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tool:
+    name: str
+    source: str
+    description: str
+    effect: Effect
+    # Returns a JSON value or raises ToolError. Only the dispatcher calls it.
+    run: Callable[[Json, CallContext], Awaitable[Any]]
+    build_schemas: Callable[[], Schemas]
+    # "GET /items/{id}", for a tool made from an OpenAPI operation.
+    operation: str | None = None
+    tags: tuple[str, ...] = ()
+    # More words for search, far cheaper to get than the schemas: parameters, members, enums.
+    keywords: Callable[[], Iterable[str]] = tuple
+    # Whatever else decides what a call does, such as the server's address or a script's text.
+    revision: str = ""
+    # For a tool that runs a script: the tools it imports. They are approved together with it.
+    uses: Callable[[Json, Catalog], Iterable[str]] | None = None
+    # Replaces the source's deadline.
+    timeout_seconds: float | None = None
+    # Found by search, never listed up front.
+    deferred: bool = False
+    admin_only: bool = False
+
+    @cached_property
+    def schemas(self) -> Schemas:
+        return self.build_schemas()
+
+    @cached_property
+    def check_arguments(self) -> ArgumentCheck:
+        return ArgumentCheck(self.name, self.schemas.input)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the same arguments might do something else."""
+        return digest([self.name, self.effect, self.operation, self.revision, self.schemas.input])
+
+    @property
+    def short_name(self) -> str:
+        return self.name.removeprefix(f"{self.source}__")

@@ -1,0 +1,1 @@
+"""Where tools come from: functions, OpenAPI documents, MCP servers, skills and toolsets."""

@@ -1,0 +1,192 @@
+"""Python functions as tools."""
+
+import asyncio
+import inspect
+import typing
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
+
+import docstring_parser
+import pydantic
+import pydantic_core
+from pydantic.json_schema import GenerateJsonSchema
+
+from toolwharf.core.context import CallContext
+from toolwharf.core.errors import ToolError
+from toolwharf.core.jsontext import Json, encode
+from toolwharf.core.tool import LOCAL, TOOL_NAME, Effect, Schemas, Tool
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Decorating runs at import time, before any service exists to be told.
+_registered: dict[str, Tool] = {}
+
+
+@overload
+def register_tool(function: Function, /) -> Function: ...
+@overload
+def register_tool(
+    *, name: str | None = None, description: str | None = None, effect: Effect = "read"
+) -> Callable[[Function], Function]: ...
+def register_tool(
+    function: Function | None = None,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    effect: Effect = "read",
+) -> Function | Callable[[Function], Function]:
+    """Offer a function to the agent, and leave it callable as it was.
+
+    The schema comes from the type hints and the docstring's Args. A function that changes
+    something should say `effect="write"`: a call that a model chose then waits for approval.
+    """
+
+    def register(function: Function) -> Function:
+        tool = function_tool(function, name=name, description=description, effect=effect)
+        taken = _registered.get(tool.name)
+        if taken and taken.revision != tool.revision:
+            raise ValueError(
+                f"{taken.revision} and {tool.revision} are both registered as {tool.name!r}. "
+                "Rename one, or pass name=."
+            )
+        _registered[tool.name] = tool
+        return function
+
+    return register(function) if function else register
+
+
+def registered_tools() -> list[Tool]:
+    return list(_registered.values())
+
+
+def function_tool(
+    function: Callable[..., Any],
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    effect: Effect = "read",
+) -> Tool:
+    """Make a tool of a function. A parameter typed `CallContext` is filled in, not declared."""
+    name = name or function.__name__
+    if not TOOL_NAME.fullmatch(name) or "__" in name:
+        raise ValueError(
+            f"{name!r} cannot name a local tool. Pass name= with up to 64 letters, digits, "
+            "'-' and single '_'."
+        )
+    if effect not in typing.get_args(Effect):
+        raise ValueError(f"The effect of {name} is {effect!r}. Use 'read' or 'write'.")
+    docstring = docstring_parser.parse(inspect.getdoc(function) or "")
+    signature = _Signature(name, function, {p.arg_name: p.description for p in docstring.params})
+
+    async def run(arguments: Json, context: CallContext) -> Any:
+        positional, named = signature.bind(arguments, context)
+        if inspect.iscoroutinefunction(function):
+            result = await function(*positional, **named)
+        else:
+            result = await asyncio.to_thread(function, *positional, **named)
+            result = await result if inspect.isawaitable(result) else result
+        return _as_json(result)
+
+    return Tool(
+        name=name,
+        source=LOCAL,
+        description=description or _describe(docstring) or name.replace("_", " ").capitalize(),
+        effect=effect,
+        run=run,
+        build_schemas=lambda: signature.schemas,
+        keywords=lambda: signature.schemas.input["properties"],
+        revision=f"{function.__module__}.{getattr(function, '__qualname__', name)}",
+    )
+
+
+class _Signature:
+    """A function's parameters as a schema, and JSON arguments as its parameters."""
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], notes: dict[str, str | None]
+    ) -> None:
+        self._name = name
+        try:
+            signature = inspect.signature(function, eval_str=True)
+            named = [p for p in signature.parameters.values() if p.kind not in _VARIADIC]
+            self._parameters = named
+            # Aliases let a parameter be called `json`, `schema` or `_id`, which a field cannot.
+            fields: dict[str, Any] = {
+                f"field_{p.name}": _field(p, notes.get(p.name))
+                for p in named
+                if p.annotation is not CallContext
+            }
+            config = pydantic.ConfigDict(extra="forbid")
+            self._model = pydantic.create_model(name, __config__=config, **fields)
+            schema = self._model.model_json_schema(schema_generator=_Untitled)
+        except (NameError, pydantic.PydanticUserError) as error:
+            raise TypeError(
+                f"The parameters of {name} cannot be described as JSON: "
+                f"{str(error).splitlines()[0]} Use types that Pydantic knows."
+            ) from error
+        schema.pop("title", None)
+        self.schemas = Schemas(schema, _output_schema(signature.return_annotation))
+
+    def bind(self, arguments: Json, context: CallContext) -> tuple[list[Any], Json]:
+        try:
+            checked = self._model.model_validate(arguments)
+        except pydantic.ValidationError as error:
+            faults = "; ".join(
+                f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()
+            )
+            message = f"Bad arguments for {self._name}: {faults}."
+            raise ToolError(message, type="invalid_arguments") from None
+        named = {
+            p.name: context if p.annotation is CallContext else getattr(checked, f"field_{p.name}")
+            for p in self._parameters
+        }
+        return [named.pop(p.name) for p in self._parameters if p.kind is p.POSITIONAL_ONLY], named
+
+
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles only repeat the names, at a cost in tokens."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _field(parameter: inspect.Parameter, note: str | None) -> tuple[Any, Any]:
+    annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
+    described: Json = {"description": " ".join(note.split())} if note else {}
+    field = pydantic.Field(alias=parameter.name, **described)
+    default = ... if parameter.default is parameter.empty else parameter.default
+    return typing.Annotated[annotation, field], default
+
+
+def _output_schema(annotation: Any) -> Json | None:
+    if annotation is inspect.Signature.empty:
+        return None
+    try:
+        adapter = pydantic.TypeAdapter(annotation)
+        return adapter.json_schema(mode="serialization", schema_generator=_Untitled) or None
+    except pydantic.PydanticUserError:
+        return None
+
+
+def _describe(docstring: docstring_parser.Docstring) -> str:
+    returns = docstring.returns.description if docstring.returns else None
+    parts: Iterable[str | None] = (
+        docstring.short_description,
+        docstring.long_description,
+        returns and f"Returns: {returns}",
+    )
+    return " ".join(" ".join(filter(None, parts)).split())
+
+
+def _as_json(result: Any) -> Any:
+    """Dates, dataclasses and models come out as the JSON that every caller would see."""
+    if result is None or isinstance(result, str | int):
+        return result
+    try:
+        return pydantic_core.from_json(encode(result))
+    except ValueError:  # too deep, or not Unicode: the callers' own encoder copes with both
+        return result

@@ -1,0 +1,139 @@
+"""Real servers on loopback: any ASGI app in a thread, and `toolwharf serve` in a process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import openai
+import uvicorn
+import yaml
+
+ADMIN_KEY = "test-admin-key-0123456789abcdef"
+CLOSED_URL = "http://127.0.0.1:9"
+TOOLWHARF = str(Path(sys.executable).with_name("toolwharf"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, timeout_seconds=60):
+    """Poll something in another process until it is truthy, and return it."""
+    deadline = time.monotonic() + timeout_seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {timeout_seconds} s"
+        time.sleep(0.02)
+    return value
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("TOOLWHARF_")}
+
+
+@contextmanager
+def serve_app(app, port=0):
+    """Yield the origin of an ASGI app."""
+    config = uvicorn.Config(app, port=port, log_level="critical", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    wait_for(lambda: server.started or not thread.is_alive())
+    try:
+        yield f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+class Service:
+    """`toolwharf serve` in `folder`. Keyword arguments become TOOLWHARF_* variables."""
+
+    def __init__(self, folder, *, config=None, args=(), env=None, **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if config is not None:
+            (self.folder / "toolwharf.yaml").write_text(yaml.safe_dump(config))
+        settings = {
+            "home": str(self.folder / "home"),
+            "api_key": ADMIN_KEY,
+            "model": "openai/scripted",
+            "model_base_url": CLOSED_URL,
+            "embedding_model": "none",
+            **settings,
+        }
+        given = {f"TOOLWHARF_{name.upper()}": value for name, value in settings.items() if value}
+        self.env = clean_environment() | given | (env or {})
+        self.args = list(args)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = self.client(settings["api_key"])
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self.http.close()
+
+    def client(self, key):
+        headers = {"authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=120)
+
+    def openai(self, key=ADMIN_KEY):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key)
+
+    @property
+    def log(self):
+        return (self.folder / "serve.log").read_text()
+
+    def launch(self):
+        with (self.folder / "serve.log").open("ab") as log:
+            self.process = subprocess.Popen(
+                [TOOLWHARF, "serve", "--port", str(self.port), *self.args],
+                cwd=self.folder,
+                env=self.env,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def start(self):
+        self.launch()
+        wait_for(self.is_ready, 120)
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.log
+        with suppress(httpx.TransportError):
+            return self.http.get("/ready").status_code == 200
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        try:
+            self.process.wait(40)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    def add_source(self, name, **config):
+        response = self.http.put(f"/v1/sources/{name}", json={"type": "openapi", **config})
+        assert response.is_success, response.text
+        return response.json()
+
+    def new_key(self, name="tester", **rights):
+        response = self.http.post("/v1/keys", json={"name": name, **rights})
+        assert response.is_success, response.text
+        return response.json()["key"]
+
+    def call(self, tool, arguments=None):
+        response = self.http.post(f"/v1/tools/{tool}/call", json={"arguments": arguments or {}})
+        assert response.status_code == 200, response.text
+        return response.json()
