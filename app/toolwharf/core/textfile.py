@@ -1,0 +1,260 @@
+"""Read text, JSON and YAML as people really save them."""
+
+import codecs
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+MAX_NESTING = 256
+MAX_ALIASED_VALUES = 5_000_000
+
+# UTF-32 comes first, because its little-endian mark opens with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep. Flatten it"
+
+_OPENS_LIKE_JSON = re.compile(r'\s*(?://.*\n\s*|/\*(?s:.*?)\*/\s*)*+[{\[]\s*("|/[/*])?')
+_JSON_STRING = r'("(?:[^"\\]++|\\.)*+"?)'
+_JSON_COMMENT = re.compile(rf"{_JSON_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(rf"{_JSON_STRING}|,(?=\s*+[}}\]])")
+_SURROGATE_ESCAPE = re.compile(
+    r"\\(?:\\|u([dD][89abAB]\w\w)\\u([dD][c-fC-F]\w\w)|(u[dD][89a-fA-F]\w\w))"
+)
+
+# libyaml refuses these or takes them for line ends, so they cross it as private-use characters.
+_UNREADABLE = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_PRIVATE_PLANE = 0xF0000
+_WORDS: dict[str, Any] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+# As in JSON, a leading zero makes text: 007 and 01234 are codes far more often than numbers.
+_NUMBER = re.compile(
+    r"([-+]?(?:0|[1-9][0-9]{0,999})|0x[0-9a-fA-F]{1,64}|0o[0-7]{1,64})"
+    r"|[-+]?(?:\.[0-9]+|(?:0|[1-9][0-9]*)(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
+)
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+
+
+def decode_text(data: bytes) -> str:
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with no mark left and "\\n" for line ends."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    if not encoding and data[:2].count(0) == 1:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding or "utf-8", "replace" if encoding else "strict")
+    except UnicodeDecodeError:
+        # Byte by byte, so that one pasted quotation mark does not garble the UTF-8 around it.
+        text = _STRAY_BYTE.sub(_as_windows_1252, data.decode(errors="surrogateescape"))
+    text = text.lstrip("\ufeff").rstrip("\x00\x1a")
+    return re.sub(r"\r\r\n|\r\n?", "\n", text) if "\r" in text else text
+
+
+def parse_data(text: str, *, name: str, unique_keys: bool = False) -> Any:
+    """Parse JSON, or YAML with 1.2 scalars. Keys are always text, and an empty file is None.
+
+    Raises ValueError with `name`, the line and the remedy. Aliased values are shared, not copied.
+    """
+    text = text.lstrip("\ufeff")
+    try:
+        value = _parse(text, unique_keys)
+        _check_nesting(value)
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"{name}, line {error.lineno}, column {error.colno}: this is not valid JSON "
+            f"({error.msg}). Check the quotes, commas and brackets there."
+        ) from None
+    except yaml.MarkedYAMLError as error:
+        raise ValueError(f"{name}, {_explain(error, text)}") from None
+    except yaml.YAMLError:
+        raise ValueError(f"{name} is not text. Save it as JSON or YAML in UTF-8.") from None
+    except RecursionError:
+        raise ValueError(f"{name} {_TOO_DEEP}.") from None
+    except ValueError as error:
+        raise ValueError(f"{name} {error}.") from None
+    return value
+
+
+def _as_windows_1252(stray: re.Match[str]) -> str:
+    return bytes([ord(stray[0]) - 0xDC00]).decode("cp1252", "replace")
+
+
+def _parse(text: str, unique_keys: bool) -> Any:
+    if opening := _OPENS_LIKE_JSON.match(text):
+        try:
+            return _parse_json(text, unique_keys)
+        except json.JSONDecodeError:
+            if opening[1]:  # otherwise it may be YAML's flow style
+                raise
+    try:
+        return _parse_yaml(text, unique_keys, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    except yaml.MarkedYAMLError as error:
+        if "Unicode character escape" in str(error.problem):
+            text = _SURROGATE_ESCAPE.sub(_as_yaml_escape, text)
+        elif "where an indentation space" not in str(error.problem):
+            raise
+    # libyaml refuses a tab that opens a block of text, which the slower parser rightly takes.
+    return _parse_yaml(text, unique_keys, yaml.BaseLoader)
+
+
+def _parse_json(text: str, unique_keys: bool) -> Any:
+    text = _SURROGATE_ESCAPE.sub(lambda escape: r"\ufffd" if escape[3] else escape[0], text)
+    # A hook written in Python lets other threads run while a large text is parsed.
+    decoder = json.JSONDecoder(
+        strict=False,
+        object_hook=lambda members: members,
+        object_pairs_hook=_unique_members if unique_keys else None,
+    )
+    with suppress(json.JSONDecodeError):
+        return decoder.decode(text)
+    for slip in (_JSON_COMMENT, _TRAILING_COMMA):
+        text = slip.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    return decoder.decode(text)
+
+
+def _unique_members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"has the key {key!r} twice in one object. Remove or rename one")
+        members[key] = value
+    return members
+
+
+def _as_yaml_escape(escape: re.Match[str]) -> str:
+    if escape[1]:
+        character = bytes.fromhex(escape[1] + escape[2]).decode("utf-16-be")
+        return f"\\U{ord(character):08x}"
+    return r"\ufffd" if escape[3] else escape[0]
+
+
+def _check_nesting(value: Any) -> None:
+    level = [[value]]
+    for _ in range(MAX_NESTING + 1):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if isinstance(node, dict) else node)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise ValueError(_TOO_DEEP)
+
+
+@dataclass(slots=True)
+class _Open:
+    """A mapping or sequence that is still being read."""
+
+    value: Any
+    anchor: str | None = None
+    size_before: int = 0
+    key: str | None = None
+
+
+def _parse_yaml(text: str, unique_keys: bool, loader: Any) -> Any:
+    """Build values straight from the parser's events: several times faster than `yaml.load`."""
+    hidden = {ord(char) + _PRIVATE_PLANE: char for char in set(_UNREADABLE.findall(text))}
+    if hidden:
+        text = _UNREADABLE.sub(lambda char: chr(ord(char[0]) + _PRIVATE_PLANE), text)
+    stack = [_Open([])]
+    anchors: dict[str, tuple[Any, int]] = {}
+    size = aliased = 0
+    for event in iter(loader(text).get_event, None):
+        kind, parent = type(event), stack[-1]
+        wants_key = parent.key is None and type(parent.value) is dict
+        if kind is yaml.ScalarEvent:
+            value = event.value.translate(hidden) if hidden else event.value
+            weight = 1 + len(value) // 64
+            size += weight
+            is_plain = not event.style and not event.tag
+            if not wants_key and (is_plain or event.tag in _TYPED_TAGS):
+                value = _scalar(value)
+            if event.anchor:
+                anchors[event.anchor] = value, weight
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            if len(stack) > MAX_NESTING:
+                raise ValueError(_TOO_DEEP)
+            stack.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, size))
+            size += 1
+            continue
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            value = _merged(stack.pop().value)
+            if parent.anchor:
+                anchors[parent.anchor] = value, size - parent.size_before
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in anchors:
+                raise _fault(event, f"no complete &{event.anchor} comes before this alias")
+            value, weight = anchors[event.anchor]
+            size, aliased = size + weight, aliased + weight
+            if aliased > MAX_ALIASED_VALUES:
+                raise ValueError(
+                    f"has aliases that expand to over {MAX_ALIASED_VALUES:,} values. Use fewer"
+                )
+        else:
+            continue
+        _place(value, stack[-1], event, unique_keys)
+    documents = [document for document in stack[0].value if document is not None]
+    if len(documents) > 1:
+        raise ValueError("holds several YAML documents. Keep one, and remove the '---' between")
+    return documents[0] if documents else None
+
+
+def _place(value: Any, parent: _Open, event: yaml.Event, unique_keys: bool) -> None:
+    if parent.key is not None:
+        parent.value[parent.key], parent.key = value, None
+    elif type(parent.value) is list:
+        parent.value.append(value)
+    else:
+        # An unquoted {{placeholder}} is a mapping used as a key; it must not cost the file.
+        parent.key = value if type(value) is str else json.dumps(value)
+        if unique_keys and parent.key in parent.value:
+            line = event.start_mark.line + 1 if event.start_mark else 0
+            raise ValueError(f"has the key {value!r} twice (line {line}). Remove or rename one")
+
+
+def _scalar(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if number := _NUMBER.fullmatch(text):
+        return int(text, 0) if number[1] else float(text)
+    return text
+
+
+def _merged(value: Any) -> Any:
+    """Apply the "<<" key, which YAML 1.2 dropped and authors still use."""
+    if type(value) is not dict or "<<" not in value:
+        return value
+    bases = value["<<"] if isinstance(value["<<"], list) else [value["<<"]]
+    if not all(isinstance(base, dict) for base in bases):
+        return value
+    del value["<<"]
+    return {key: item for base in reversed(bases) for key, item in base.items()} | value
+
+
+def _fault(event: Any, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    """Never quote the line, which may hold a secret."""
+    mark = error.problem_mark or error.context_mark
+    line, column = (mark.line, mark.column) if mark else (0, 0)
+    written = "".join(text.split("\n", line + 1)[line : line + 1])
+    indent = written[: len(written) - len(written.lstrip())]
+    if indent.strip(" "):
+        remedy = "Indent with plain spaces, not tabs or no-break spaces."
+    else:
+        remedy = "Check the indentation, and put quotes around text that holds : # * { or [."
+    return (
+        f"line {line + 1}, column {column + 1}: this is not valid YAML ({error.problem}). {remedy}"
+    )

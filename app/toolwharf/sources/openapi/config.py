@@ -1,0 +1,193 @@
+"""How an OpenAPI source is declared."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from toolwharf.core.jsontext import Json
+from toolwharf.core.redaction import REDACTED
+from toolwharf.core.source import SourceConfig
+
+HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+# These frame the request, so nobody but the HTTP client writes them.
+FRAMING_HEADERS = frozenset(
+    {"content-length", "transfer-encoding", "connection", "upgrade", "te", "accept-encoding"}
+)
+
+
+def _one_line(value: object) -> object:
+    """Take a whole number for its digits, and drop the line end that a pasted secret brings."""
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, str):
+        value = value.strip("\r\n")
+        if CONTROL_CHARACTER.search(value):
+            raise ValueError("it holds a line break or a control character; write it on one line")
+    return value
+
+
+Line = Annotated[str, BeforeValidator(_one_line)]
+
+
+class _Credential(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Login(_Credential):
+    """For HTTP basic and digest schemes, and OAuth2's password flow."""
+
+    username: Line = Field(repr=False, description="The account's name.")
+    password: Line = Field("", repr=False, description="Its password.")
+
+
+class OAuthClient(_Credential):
+    """For OAuth2's client credentials flow."""
+
+    client_id: Line = Field(repr=False, description="The client's id.")
+    client_secret: Line = Field(repr=False, description="The client's secret.")
+    token_url: str | None = Field(None, description="Replaces the document's token URL.")
+    scopes: list[str] | None = Field(None, description="Replaces the scopes that operations name.")
+    audience: str | None = Field(None, description="For providers that ask for one.")
+
+
+Credential = Line | Login | OAuthClient
+
+
+class OpenAPIConfig(SourceConfig):
+    """A service that an OpenAPI or Swagger document describes."""
+
+    type: Literal["openapi"] = "openapi"
+    url: str | None = Field(
+        None,
+        repr=False,
+        description="A document, a service or its documentation page. In the config file, "
+        "also a file or a folder.",
+    )
+    document: str | Json | None = Field(
+        None, repr=False, description="The document itself, as text or an object, instead of `url`."
+    )
+    base_url: str | None = Field(
+        None, repr=False, description="Replaces the document's servers, base path included."
+    )
+    server_variables: dict[str, Line] = Field(
+        {}, description="Values for the variables in the document's server URLs."
+    )
+    credentials: dict[str, Credential] = Field(
+        {},
+        repr=False,
+        description="By security scheme name: a key or token, `{username, password}`, "
+        "or `{client_id, client_secret}`.",
+    )
+    headers: dict[str, Line] = Field(
+        {}, repr=False, description="Sent with every call, and hidden from the model."
+    )
+    document_headers: dict[str, Line] = Field(
+        {}, repr=False, description="Sent when fetching the document, and only to its origin."
+    )
+    forward_headers: list[str] = Field(
+        [], description="Headers of the caller's own request that are passed on to the service."
+    )
+    ca_certificate: str | None = Field(
+        None,
+        repr=False,
+        description="A private CA to trust, as PEM text. In the config file, also a file.",
+    )
+    refresh_seconds: float = Field(
+        60, ge=0, le=31_536_000, description="How often the document is checked. 0 is never."
+    )
+    retries: int = Field(
+        2, ge=0, le=10, description="Further tries of a safe request that fails in passing."
+    )
+    max_reply_bytes: int = Field(
+        32 * 2**20, ge=1, description="The largest reply that is read, once unpacked."
+    )
+    max_document_bytes: int = Field(
+        128 * 2**20, ge=1, description="The largest document, all of its files together."
+    )
+    max_document_files: int = Field(10_000, ge=1, description="The most files in one document.")
+
+    @field_validator("credentials", mode="before")
+    @classmethod
+    def _read_credentials(cls, given: Any) -> Any:
+        """Pick each credential's form here, so that a slip gets one message instead of three."""
+        for name, value in given.items() if isinstance(given, dict) else ():
+            members = set(value) if isinstance(value, dict) else None
+            if value in (None, "") or (members is not None and not members & _NAMING_MEMBERS):
+                raise ValueError(
+                    f"give {name!r} a key or token, {{username, password}} "
+                    "or {client_id, client_secret}"
+                )
+        return given
+
+    @field_validator("headers", "document_headers", "forward_headers")
+    @classmethod
+    def _check_header_names(cls, names: Any) -> Any:
+        for name in names:
+            if not HEADER_NAME.fullmatch(name):
+                raise ValueError("a header's name may hold only letters, digits and '-'")
+            if name.lower() in FRAMING_HEADERS:
+                raise ValueError(f"toolwharf writes the {name} header itself; remove it")
+        return names
+
+    @field_validator("url", "base_url")
+    @classmethod
+    def _trim(cls, url: str | None) -> str | None:
+        return url and url.strip()
+
+    @model_validator(mode="after")
+    def _check_addresses(self) -> Self:
+        if bool(self.url) == bool(self.document):
+            raise ValueError("give either `url` or `document`")
+        if self.url and "://" in self.url and not self.url.startswith("file://"):
+            _check_web_url("url", self.url)
+        if self.base_url:
+            _check_web_url("base_url", self.base_url)
+        return self
+
+    def shown(self) -> Json:
+        shown = self.model_dump(mode="json", exclude_unset=True, exclude={"document"})
+        for key in ("credentials", "headers", "document_headers"):
+            if key in shown:
+                shown[key] = dict.fromkeys(shown[key], REDACTED)
+        for key in ("url", "base_url"):
+            if shown.get(key):
+                shown[key] = public_url(shown[key])
+        if self.document:
+            shown["document"] = REDACTED
+        return {"type": self.type, **shown}
+
+    def caller_headers(self) -> Sequence[str]:
+        return self.forward_headers
+
+
+_NAMING_MEMBERS = {"username", "client_id"}
+
+
+def public_url(url: str) -> str:
+    """Drop the parts of a URL that may be secret: user, password and query."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", url)[0])
+
+
+def is_web_url(url: str) -> bool:
+    return url[:8].lower().startswith(("http://", "https://"))
+
+
+def _check_web_url(key: str, url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_sound = is_web_url(url) and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_sound = False
+    if not is_sound or CONTROL_CHARACTER.search(url):
+        raise ValueError(f"`{key}` is not a web address; write it like http://host:8000/path")
