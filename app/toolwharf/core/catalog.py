@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,9 +35,12 @@ class Catalog:
         *,
         disabled: frozenset[str] = frozenset(),
         tools: Mapping[str, Tool] | None = None,
+        patterns: tuple[str, ...] = ("*",),
     ) -> None:
         self.sections = sections
         self.disabled = disabled
+        # The agent's patterns that narrowed this catalog, if any did.
+        self.patterns = patterns
         if tools is None:
             tools = {t.name: t for section in sections.values() for t in section.listing.tools}
         self._tools = tools
@@ -77,20 +80,17 @@ class Catalog:
 
     def visible_to(self, caller: Caller) -> Catalog:
         """The tools that exist for a key, switched on or not."""
-        key = (caller.tools, caller.is_admin)
-        return self._views.get(key) or self._view(
-            key,
-            (
-                t
-                for t in self
-                if (caller.is_admin or not t.admin_only) and matches(caller.tools, t.name)
-            ),
-        )
 
-    def usable(self, patterns: tuple[str, ...] = ("*",)) -> Catalog:
+        def keeps(tool: Tool) -> bool:
+            return (caller.is_admin or not tool.admin_only) and matches(caller.tools, tool.name)
+
+        return self._view((caller.tools, caller.is_admin), keeps, self.patterns)
+
+    def usable(self, patterns: tuple[str, ...] | None = None) -> Catalog:
         """The tools that match an agent's patterns and are neither switched off nor denied."""
-        return self._views.get(patterns) or self._view(
-            patterns, (t for t in self if matches(patterns, t.name) and self.rule(t) != "deny")
+        wanted = self.patterns if patterns is None else patterns
+        return self._view(
+            wanted, lambda t: matches(wanted, t.name) and self.rule(t) != "deny", wanted
         )
 
     def nearest(self, name: str) -> list[str]:
@@ -99,9 +99,14 @@ class Catalog:
         by_short_name = [tool.name for tool in self if tool.short_name == name]
         return by_short_name[:3] or difflib.get_close_matches(name, self._tools, n=3, cutoff=0.7)
 
-    def _view(self, key: object, tools: Iterator[Tool]) -> Catalog:
-        if len(self._views) >= MAX_CACHED_VIEWS:
-            self._views.clear()
-        view = Catalog(self.sections, disabled=self.disabled, tools={t.name: t for t in tools})
-        self._views[key] = view
-        return view
+    def _view(
+        self, key: object, keeps: Callable[[Tool], bool], patterns: tuple[str, ...]
+    ) -> Catalog:
+        if key not in self._views:
+            if len(self._views) >= MAX_CACHED_VIEWS:
+                self._views.clear()
+            tools = {tool.name: tool for tool in self if keeps(tool)}
+            self._views[key] = Catalog(
+                self.sections, disabled=self.disabled, tools=tools, patterns=patterns
+            )
+        return self._views[key]

@@ -1,0 +1,1 @@
+"""What toolwharf keeps, on SQLite or PostgreSQL. The only home of SQLAlchemy."""

@@ -1,0 +1,181 @@
+"""Calls that wait for a person. Claiming one is a single conditional update, so it happens once."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    and_,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from toolwharf.core.caller import Caller
+from toolwharf.core.context import CallContext
+from toolwharf.core.errors import NotFound, ToolError
+from toolwharf.core.events import CallStarted
+from toolwharf.core.gate import Gate
+from toolwharf.core.jsontext import Json
+from toolwharf.store.database import Database
+from toolwharf.store.queries import Page, newest_first, owned_by
+from toolwharf.store.tables import approvals
+
+Status = Literal["pending", "running", "approved", "denied", "expired", "lapsed", "outcome_unknown"]
+
+# A running call renews its lease. One whose lease ran out was cut off with its instance.
+LEASE_SECONDS = 5
+MAX_PENDING_PER_KEY = 1000
+
+_ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+ID_PATTERN = f"ap_[{_ID_ALPHABET}]{{14}}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    id: str
+    key_id: str
+    run_id: str
+    conversation_id: str | None
+    tool: str
+    arguments: Json
+    # The gated tools that approving allows: the tool itself, or those that its script imports.
+    tools: list[str]
+    status: Status
+    created_at: float
+    expires_at: float
+    decided_by: str | None
+    decided_at: float | None
+    outcome: Json | None
+    fingerprint: str
+    tool_patterns: list[str]
+
+
+class StoredApprovals:
+    def __init__(self, database: Database, *, lifetime_seconds: float) -> None:
+        self._database = database
+        self._lifetime_seconds = lifetime_seconds
+
+    async def request(self, call: CallStarted, gate: Gate, context: CallContext) -> str:
+        now, approval_id = time.time(), _new_id()
+        row = {
+            "id": approval_id,
+            "key_id": context.caller.id,
+            "run_id": context.run_id,
+            "conversation_id": context.conversation_id,
+            "tool": call.tool,
+            "sealed_arguments": self._database.vault.seal(call.arguments),
+            "gated_tools": sorted(gate.tools),
+            "fingerprint": gate.fingerprint,
+            "tool_patterns": context.catalog.patterns,
+            "status": "pending",
+            "created_at": now,
+            "expires_at": now + self._lifetime_seconds,
+        }
+
+        def work(connection: Connection) -> None:
+            mine = and_(approvals.c.key_id == context.caller.id, _is_pending(now))
+            if (connection.scalar(select(func.count()).where(mine)) or 0) >= MAX_PENDING_PER_KEY:
+                message = f"{MAX_PENDING_PER_KEY} calls already wait for approval. Decide some."
+                raise ToolError(message, type="denied")
+            connection.execute(insert(approvals), row)
+
+        await self._database.write(work)
+        return approval_id
+
+    async def get(self, approval_id: str, caller: Caller) -> Approval:
+        query = select(approvals).where(approvals.c.id == approval_id, owned_by(approvals, caller))
+        row = await self._database.read(lambda c: c.execute(query).first())
+        if not row:
+            raise NotFound(f"There is no approval {approval_id[:80]!r}. Check the id.")
+        return self._approval(row)
+
+    async def page(
+        self, caller: Caller, *, status: Status | None, limit: int, after: str | None
+    ) -> Page[Approval]:
+        conditions = [owned_by(approvals, caller)]
+        if status:
+            conditions.append(_status(time.time()) == status)
+        return await self._database.read(
+            lambda c: newest_first(
+                c, approvals, *conditions, limit=limit, after=after, convert=self._approval
+            )
+        )
+
+    async def claim(self, approval_id: str, status: Status, *, by: Caller) -> bool:
+        """Move a pending approval on. Of any number of claims, exactly one returns True."""
+        now = time.time()
+        return await self._update(
+            approval_id,
+            _is_pending(now),
+            status=status,
+            decided_by=by.id,
+            decided_at=now,
+            lease_until=now + LEASE_SECONDS,
+        )
+
+    async def renew(self, approval_id: str) -> None:
+        await self._update(approval_id, lease_until=time.time() + LEASE_SECONDS)
+
+    async def finish(self, approval_id: str, status: Status, outcome: Json) -> None:
+        sealed = self._database.vault.seal(outcome)
+        await self._update(approval_id, status=status, sealed_outcome=sealed)
+
+    async def purge(self, before: float) -> None:
+        statement = delete(approvals).where(approvals.c.expires_at < before)
+        await self._database.write(lambda c: c.execute(statement))
+
+    async def _update(self, approval_id: str, *where: ColumnElement[bool], **values: Any) -> bool:
+        statement = update(approvals).where(approvals.c.id == approval_id, *where).values(values)
+        return await self._database.write(lambda c: c.execute(statement).rowcount == 1)
+
+    def _approval(self, row: Row[Any]) -> Approval:
+        vault, now, status = self._database.vault, time.time(), row.status
+        if status == "pending" and row.expires_at <= now:
+            status = "expired"
+        elif status == "running" and row.lease_until <= now:
+            status = "outcome_unknown"
+        return Approval(
+            id=row.id,
+            key_id=row.key_id,
+            run_id=row.run_id,
+            conversation_id=row.conversation_id,
+            tool=row.tool,
+            arguments=vault.open(row.sealed_arguments),
+            tools=row.gated_tools,
+            status=status,
+            created_at=row.created_at,
+            expires_at=row.expires_at,
+            decided_by=row.decided_by,
+            decided_at=row.decided_at,
+            outcome=row.sealed_outcome and vault.open(row.sealed_outcome),
+            fingerprint=row.fingerprint,
+            tool_patterns=row.tool_patterns,
+        )
+
+
+def _is_pending(now: float) -> ColumnElement[bool]:
+    return and_(approvals.c.status == "pending", approvals.c.expires_at > now)
+
+
+def _status(now: float) -> ColumnElement[str]:
+    """Two statuses come with time alone, and need no instance to be alive to write them."""
+    stored = approvals.c.status
+    return case(
+        (and_(stored == "pending", approvals.c.expires_at <= now), "expired"),
+        (and_(stored == "running", approvals.c.lease_until <= now), "outcome_unknown"),
+        else_=stored,
+    )
+
+
+def _new_id() -> str:
+    """Short enough to type, without look-alike letters, and sorted by age."""
+    number = time.time_ns() // 10**6 << 25 | secrets.randbits(25)
+    return "ap_" + "".join(_ID_ALPHABET[number >> shift & 31] for shift in range(65, -1, -5))

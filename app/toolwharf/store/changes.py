@@ -1,0 +1,73 @@
+"""How an instance hears of what others changed: a counter per topic, read twice a second."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from sqlalchemy import Connection, select
+
+from toolwharf.core.errors import Unavailable
+from toolwharf.core.patterns import matches
+from toolwharf.store.database import Database
+from toolwharf.store.queries import insert_into
+from toolwharf.store.tables import revisions
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+
+
+def announce(connection: Connection, topic: str) -> None:
+    """Tell every instance, this one included, once the transaction commits."""
+    statement = insert_into(connection.dialect.name, revisions).values(topic=topic, number=1)
+    connection.execute(
+        statement.on_conflict_do_update(["topic"], set_={"number": revisions.c.number + 1})
+    )
+
+
+class Changes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._watchers: list[tuple[str, Callable[[str], Awaitable[None]]]] = []
+        self._seen: dict[str, int] = {}
+        self._unsent: set[str] = set()
+        # While this is false, keys may have been revoked unheard, so requests are refused.
+        self.is_current = True
+
+    def watch(self, pattern: str, catch_up: Callable[[str], Awaitable[None]]) -> None:
+        """`catch_up` gets the topic. It runs at start for topics ever announced; keep it quick."""
+        self._watchers.append((pattern, catch_up))
+
+    def announce_soon(self, topic: str) -> None:
+        self._unsent.add(topic)
+
+    async def poll(self) -> None:
+        for topic in list(self._unsent):
+            self._unsent.discard(topic)
+            await self._announce(topic)
+        rows = await self._database.read(lambda c: c.execute(select(revisions)).all())
+        for topic, number in rows:
+            if self._seen.get(topic) != number:
+                for pattern, catch_up in self._watchers:
+                    if matches([pattern], topic):
+                        await catch_up(topic)
+                self._seen[topic] = number
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                await self.poll()
+            except Unavailable as error:
+                if self.is_current:
+                    logger.error("The database cannot be reached: %s", error.__cause__)
+                self.is_current = False
+            except Exception:
+                logger.exception("Catching up with the database failed")
+            else:
+                if not self.is_current:
+                    logger.info("The database is back")
+                self.is_current = True
+
+    async def _announce(self, topic: str) -> None:
+        await self._database.write(lambda connection: announce(connection, topic))

@@ -1,0 +1,122 @@
+"""Transactions, run in threads so that the event loop never waits for the database."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, exc, make_url
+
+from toolwharf.core.errors import SettingsError, Unavailable
+from toolwharf.store.migrate import migrate
+from toolwharf.store.vault import Vault
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+IN_MEMORY = "sqlite://"
+CONNECTIONS = 8
+WAIT_SECONDS = 15
+
+_POSTGRES_DEFAULTS = {
+    "connect_timeout": "3",
+    # Without these, a connection to a host that vanished hangs for a quarter of an hour.
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+}
+_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+
+class Database:
+    def __init__(self, url: str, vault: Vault) -> None:
+        self.vault = vault
+        self._url = _parse(url)
+        self._engine = _create_engine(self._url)
+        self.is_sqlite = self._engine.dialect.name == "sqlite"
+        # SQLite has one writer at a time: queueing here is cheaper than its own lock's polling.
+        self._writers = ThreadPoolExecutor(1 if self.is_sqlite else CONNECTIONS, "database")
+        has_readers = self.is_sqlite and url != IN_MEMORY
+        self._readers = ThreadPoolExecutor(2, "database-read") if has_readers else self._writers
+
+    def __str__(self) -> str:
+        return self._url.set(query={}).render_as_string(hide_password=True)
+
+    async def open(self) -> None:
+        """Connect and bring the schema up to date, or raise SettingsError."""
+        try:
+            await asyncio.wrap_future(self._writers.submit(self._transact, migrate, True))
+        except exc.DBAPIError as error:
+            raise SettingsError(
+                f"The database {self} cannot be opened: {_first_line(error)}. Check that it is "
+                "running and writable, and check TOOLWHARF_DATABASE_URL."
+            ) from error
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        return await self._run(self._readers, work, writes=False)
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in one transaction, which is durable once this returns."""
+        return await self._run(self._writers, work, writes=True)
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self._writers.submit(self._engine.dispose))
+        self._readers.shutdown(wait=False)
+        self._writers.shutdown(wait=False)
+
+    async def _run(
+        self, threads: ThreadPoolExecutor, work: Callable[[Connection], T], *, writes: bool
+    ) -> T:
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                return await asyncio.wrap_future(threads.submit(self._transact, work, writes))
+        except (*_OUTAGES, TimeoutError) as error:
+            logger.debug("The database failed: %s", _first_line(error))
+            raise Unavailable("The database cannot be reached. Try again shortly.") from error
+
+    def _transact(self, work: Callable[[Connection], T], writes: bool) -> T:
+        with self._engine.begin() as connection:
+            if self.is_sqlite:
+                # A read lock cannot wait to become a write lock, so a writer takes that at once.
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            return work(connection)
+
+
+def _parse(text: str) -> URL:
+    remedy = "Write sqlite:///path/to/file or postgresql://user:password@host/database."
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        raise SettingsError(f"TOOLWHARF_DATABASE_URL is not a database URL. {remedy}") from None
+    match url.get_backend_name():
+        case "sqlite":
+            return url.set(drivername="sqlite")
+        case "postgresql" | "postgres":
+            return url.set(drivername="postgresql+psycopg", query=_POSTGRES_DEFAULTS | url.query)
+        case other:
+            raise SettingsError(f"TOOLWHARF_DATABASE_URL names {other}, which is unknown. {remedy}")
+
+
+def _create_engine(url: URL) -> Engine:
+    if url.get_backend_name() != "sqlite":
+        return create_engine(url, pool_size=CONNECTIONS, pool_pre_ping=True, hide_parameters=True)
+    engine = create_engine(
+        url,
+        connect_args={"isolation_level": None, "check_same_thread": False, "timeout": 10},
+        poolclass=None if url.database else StaticPool,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: Any, record: object) -> None:
+    # FULL: an approval that was claimed must stay claimed after a power cut.
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _first_line(error: Exception) -> str:
+    return str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")

@@ -1,0 +1,59 @@
+"""The few query shapes that several tables share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Insert, Row, Table, select, true
+from sqlalchemy.dialects import postgresql, sqlite
+
+from toolwharf.core.caller import Caller
+from toolwharf.core.jsontext import Json
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    data: list[T]
+    has_more: bool
+
+
+def owned_by(table: Table, caller: Caller) -> ColumnElement[bool]:
+    """Rows are private to their key and to admins."""
+    return true() if caller.is_admin else table.c.key_id == caller.id
+
+
+def newest_first(
+    connection: Connection,
+    table: Table,
+    *conditions: ColumnElement[bool],
+    limit: int,
+    after: str | None,
+    convert: Callable[[Row[Any]], T],
+) -> Page[T]:
+    """A page of a table whose ids sort by age."""
+    query = select(table).where(*conditions).order_by(table.c.id.desc()).limit(limit + 1)
+    rows = connection.execute(query.where(table.c.id < after) if after else query).all()
+    return Page([convert(row) for row in rows[:limit]], len(rows) > limit)
+
+
+def insert_into(dialect: str, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that can say what to do on a conflict."""
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Json]) -> None:
+    """Write whole rows, replacing those with the same primary key."""
+    if rows:
+        connection.execute(_upsert(connection.dialect.name, table), rows)
+
+
+@cache
+def _upsert(dialect: str, table: Table) -> Insert:
+    statement = insert_into(dialect, table)
+    fresh = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
+    if not fresh:
+        return statement.on_conflict_do_nothing()
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=fresh)

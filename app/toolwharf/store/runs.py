@@ -1,0 +1,103 @@
+"""The audit trail. Rows are written in batches, except that a write waits for its own."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, select
+
+from toolwharf.core.caller import Caller
+from toolwharf.core.errors import NotFound, Unavailable
+from toolwharf.core.jsontext import Json
+from toolwharf.store.database import Database
+from toolwharf.store.queries import Page, newest_first, owned_by, upsert
+from toolwharf.store.tables import calls, runs
+
+logger = logging.getLogger(__name__)
+
+BATCH_SECONDS = 0.2
+MAX_UNWRITTEN_ROWS = 20_000
+
+
+class StoredRuns:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._runs: dict[str, Json] = {}
+        self._calls: dict[str, Json] = {}
+        self._has_rows = asyncio.Event()
+        self._flushing = asyncio.Lock()
+
+    def put_run(self, row: Json) -> None:
+        self._queue(self._runs, row)
+
+    def put_call(self, row: Json) -> None:
+        self._queue(self._calls, row)
+
+    async def flush(self) -> None:
+        """Return once every row that was put before is durable."""
+        async with self._flushing:
+            run_rows, call_rows = list(self._runs.values()), list(self._calls.values())
+
+            def work(connection: Connection) -> None:
+                upsert(connection, runs, run_rows)
+                upsert(connection, calls, call_rows)
+
+            if run_rows or call_rows:
+                await self._database.write(work)
+            for queue, written in ((self._runs, run_rows), (self._calls, call_rows)):
+                for row in written:
+                    if queue[row["id"]] is row:
+                        del queue[row["id"]]
+
+    async def run(self) -> None:
+        while True:
+            await self._has_rows.wait()
+            await asyncio.sleep(BATCH_SECONDS)
+            with suppress(Unavailable):  # the rows stay queued
+                await self.flush()
+            if not self._runs and not self._calls:
+                self._has_rows.clear()
+
+    async def page(
+        self, caller: Caller, *, conversation_id: str | None, limit: int, after: str | None
+    ) -> Page[Json]:
+        await self.flush()
+        conditions = [owned_by(runs, caller)]
+        if conversation_id:
+            conditions.append(runs.c.conversation_id == conversation_id)
+        return await self._database.read(
+            lambda c: newest_first(c, runs, *conditions, limit=limit, after=after, convert=_json)
+        )
+
+    async def get(self, run_id: str, caller: Caller) -> Json:
+        """A run with its calls, oldest first."""
+        await self.flush()
+
+        def work(connection: Connection) -> Json:
+            query = select(runs).where(runs.c.id == run_id, owned_by(runs, caller))
+            if not (row := connection.execute(query).first()):
+                raise NotFound(f"There is no run {run_id[:80]!r}. List them at /v1/runs.")
+            made = select(calls).where(calls.c.run_id == run_id).order_by(calls.c.started_at)
+            return _json(row) | {"calls": [_json(call) for call in connection.execute(made)]}
+
+        return await self._database.read(work)
+
+    async def purge(self, before: float) -> None:
+        def work(connection: Connection) -> None:
+            connection.execute(delete(runs).where(runs.c.started_at < before))
+            connection.execute(delete(calls).where(calls.c.started_at < before))
+
+        await self._database.write(work)
+
+    def _queue(self, queue: dict[str, Json], row: Json) -> None:
+        # A write in flight waits for its own row, so only rows that have ended are ever dropped.
+        if len(queue) >= MAX_UNWRITTEN_ROWS and row["id"] not in queue and row["seconds"]:
+            logger.error("The database is too far behind: %s is in the log only", row["id"])
+            return
+        queue[row["id"]] = row
+        self._has_rows.set()
+
+
+def _json(row: Row[Any]) -> Json:
+    return row._asdict()

@@ -1,0 +1,189 @@
+"""The schema. A change here needs a migration. Times are seconds since the epoch."""
+
+import json
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from toolwharf.core.jsontext import dumps
+
+
+class Words(TypeDecorator[str]):
+    """Any text. PostgreSQL cannot hold NUL, and no driver takes half a surrogate pair."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+class JsonText(TypeDecorator[Any]):
+    """JSON kept as text, which holds every value exactly on both databases."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+# Columns called `sealed_*` are encrypted by the vault.
+metadata = MetaData()
+
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("topic", Words, primary_key=True),
+    Column("number", BigInteger, nullable=False),
+)
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("version", Words, nullable=False),
+    Column("sealed_config", LargeBinary, nullable=False),
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("config_signature", Words, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+disabled_tools = Table("disabled_tools", metadata, Column("name", Words, primary_key=True))
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("hash", Words, nullable=False, unique=True),
+    Column("name", Words, nullable=False),
+    Column("role", Words, nullable=False),
+    Column("tools", JsonText, nullable=False),
+    Column("agents", JsonText, nullable=False),
+    Column("requests_per_minute", Integer),
+    Column("may_approve", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("key_id", Words, nullable=False, index=True),
+    Column("run_id", Words, nullable=False),
+    Column("conversation_id", Words),
+    Column("tool", Words, nullable=False),
+    Column("sealed_arguments", LargeBinary, nullable=False),
+    Column("gated_tools", JsonText, nullable=False),
+    Column("fingerprint", Words, nullable=False),
+    Column("tool_patterns", JsonText, nullable=False),
+    Column("status", Words, nullable=False, index=True),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("decided_by", Words),
+    Column("decided_at", Double),
+    Column("lease_until", Double),
+    Column("sealed_outcome", LargeBinary),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("key_id", Words, nullable=False, index=True),
+    Column("agent", Words, nullable=False),
+    Column("title", Words, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False, index=True),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column(
+        "conversation_id",
+        Words,
+        ForeignKey("conversations.id", ondelete="CASCADE"),
+        nullable=False,
+        index=True,
+    ),
+    Column("parent_id", Words),
+    Column("fingerprint", Words, nullable=False, index=True),
+    Column("sealed_content", LargeBinary, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("key_id", Words, nullable=False, index=True),
+    Column("kind", Words, nullable=False),
+    Column("name", Words, nullable=False),
+    Column("conversation_id", Words),
+    Column("status", Words, nullable=False),
+    Column("error", Words),
+    Column("started_at", Double, nullable=False, index=True),
+    Column("seconds", Double),
+    Column("prompt_tokens", BigInteger, nullable=False),
+    Column("completion_tokens", BigInteger, nullable=False),
+    Column("steps", JsonText, nullable=False),
+)
+
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("run_id", Words, nullable=False, index=True),
+    Column("key_id", Words, nullable=False),
+    Column("parent_id", Words),
+    Column("tool", Words, nullable=False),
+    Column("arguments", JsonText),
+    Column("status", Words, nullable=False),
+    Column("result", JsonText),
+    Column("started_at", Double, nullable=False, index=True),
+    Column("seconds", Double),
+)
+
+handles = Table(
+    "handles",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("key_id", Words, nullable=False, index=True),
+    Column("size_bytes", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
+    Column("sealed_content", LargeBinary, nullable=False),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("key_id", Words, nullable=False, index=True),
+    Column("text", Words, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
