@@ -1,0 +1,1 @@
+"""Containers that declare themselves as sources, by their labels."""
