@@ -1,0 +1,1 @@
+"""MCP servers as sources, over stdio, streamable HTTP and SSE."""

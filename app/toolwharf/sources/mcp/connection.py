@@ -1,0 +1,327 @@
+"""One session with a server, from its start to its end."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import Client, types
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from toolwharf.core.errors import SourceError, ToolError
+from toolwharf.core.jsontext import Json
+from toolwharf.sources.mcp.config import McpConfig
+from toolwharf.sources.mcp.program import Program
+from toolwharf.sources.mcp.remote import Remote
+from toolwharf.sources.mcp.secrets import scrub_json
+
+# A server with nothing to do that is silent for this long, or for a call's deadline, has hung.
+ANSWER_SECONDS = 10
+GOODBYE_SECONDS = 8
+RELISTEN_SECONDS = 2
+MAX_TOOLS = 20_000
+MAX_PAGES = 2000
+MAX_REASON_CHARS = 500
+
+Transport = Callable[[], AbstractAsyncContextManager[Any]]
+
+
+class Connection:
+    """`stir` is called when the tools may have changed, or the server's health is in doubt."""
+
+    def __init__(
+        self, name: str, config: McpConfig, folder: Path | None, stir: Callable[[], None]
+    ) -> None:
+        self._name = name
+        self._config = config
+        self._stir = stir
+        self._scrub = config.scrubber()
+        self._peer = Program(name, config, folder) if config.command and folder else Remote(config)
+        self._client: Client | None = None
+        self._transport = ""
+        # The SDK's client must be entered and left in one task, and stopped through its scope.
+        self._owner: asyncio.Task[None] | None = None
+        self._scope = anyio.CancelScope()
+        self._settled = asyncio.Event()
+        self._fault: BaseException | None = None
+        self._listed: list[Any] = []
+        self._calls = 0
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self._busy_until = 0.0
+        self.opened_at = time.monotonic()
+        # These log whole addresses and messages, secrets and all. What matters is raised.
+        for library in ("mcp.client", "client", "httpx2"):
+            logging.getLogger(library).setLevel(logging.CRITICAL)
+
+    @property
+    def is_open(self) -> bool:
+        return self._client is not None
+
+    def explain(self) -> str:
+        return self._peer.explain()
+
+    async def open(self) -> Json:
+        """Connect, and return the first offer."""
+        self._owner = asyncio.create_task(self._own(), name=f"MCP session {self._name}")
+        seconds = self._config.startup_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                await self._settled.wait()
+                return await self._list()
+        except Exception as error:
+            await self.close()
+            if isinstance(error, TimeoutError):
+                raise SourceError(
+                    f"{self._peer.label} did not list its tools within {seconds:g} s. Raise "
+                    f"`startup_seconds` if it is only slow. {self._peer.explain()}"
+                ) from None
+            raise self._failure(self._fault or error) from None
+
+    async def offer(self) -> Json:
+        """Return what the server says of itself and its tools, or raise SourceError.
+
+        A failure ends the session, unless calls are in flight that may yet be answered.
+        """
+        # Many servers do one thing at a time, and a call is owed its whole deadline.
+        owed = max(0, self._busy_until - time.monotonic())
+        try:
+            async with asyncio.timeout(owed + min(ANSWER_SECONDS, self._config.timeout_seconds)):
+                return await self._list()
+        except Exception as error:
+            if isinstance(error, TimeoutError) or not self._calls:
+                self._end()
+            raise self._failure(error) from None
+
+    async def call(self, tool: str, arguments: Json) -> Json | None:
+        """Send a call once. None means that it was turned away at the door, and did not run."""
+        if not (client := self._client):
+            return None
+        self._calls += 1
+        self._idle.clear()
+        self._busy_until = time.monotonic() + self._config.timeout_seconds
+        try:
+            reply = await client.call_tool(tool, arguments)
+        except SessionNotFoundError:
+            self._end()
+            return None
+        except (MCPError, ValidationError, RuntimeError) as error:
+            self._stir()
+            raise self._call_failure(error) from None
+        except asyncio.CancelledError:
+            self._stir()
+            raise
+        finally:
+            self._calls -= 1
+            if not self._calls:
+                self._idle.set()
+        if not self._calls:
+            self._busy_until = 0
+        scrubbed: Json = scrub_json(reply.model_dump(by_alias=True, exclude_none=True), self._scrub)
+        return scrubbed
+
+    async def drain(self) -> None:
+        """Wait for the calls in flight, each of which has a deadline."""
+        await self._idle.wait()
+
+    async def close(self) -> None:
+        self._client = None
+        self._scope.cancel()
+        if self._owner:
+            await asyncio.wait([self._owner], timeout=GOODBYE_SECONDS)
+            self._owner.cancel()
+
+    def _end(self) -> None:
+        if self._client:
+            self._client = None
+            self._scope.cancel()
+            self._stir()
+
+    async def _own(self) -> None:
+        try:
+            with self._scope:
+                await self._try_each_way()
+        except Exception as error:
+            self._fault = error
+        finally:
+            self._end()
+            self._settled.set()
+
+    async def _try_each_way(self) -> None:
+        *others, last = self._ways()
+        for way in others:
+            try:
+                await self._hold(*way)
+                return
+            except Exception as error:
+                if self._settled.is_set() or not self._may_be_wrong_way(_innermost(error)):
+                    raise
+        await self._hold(*last)
+
+    def _ways(self) -> list[tuple[str, Transport, str]]:
+        """Each transport and manner of opening that the declaration allows, likeliest first."""
+        peer = self._peer
+        if isinstance(peer, Program):
+            # Some older servers exit unless the handshake comes first.
+            return [("stdio", peer.streams, "legacy"), ("stdio", peer.streams, "auto")]
+        ways = [("http", peer.streamable_http, "auto"), ("sse", peer.sse, "legacy")]
+        if peer.label.rstrip("/").endswith("/sse"):
+            ways.reverse()
+        return [way for way in ways if self._config.transport in (None, way[0])]
+
+    def _may_be_wrong_way(self, error: BaseException) -> bool:
+        if isinstance(self._peer, Remote):
+            return self._peer.status in (400, 404, 405, 406)
+        return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
+
+    async def _hold(self, name: str, transport: Transport, mode: str) -> None:
+        async with Client(
+            self._watched(transport),
+            mode=mode,
+            client_info=types.Implementation(name="toolwharf", version=version("toolwharf")),
+            message_handler=self._hear,
+            middleware=[self._forgive],
+            # A write that has happened must not be reported as failed for its result's shape.
+            validate_tool_results=False,
+            cache=None,
+        ) as client:
+            self._client, self._transport, self.opened_at = client, name, time.monotonic()
+            tools = client.server_capabilities.tools
+            if client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
+                await self._listen(client)
+            self._settled.set()
+            await anyio.sleep_forever()
+
+    @asynccontextmanager
+    async def _watched(self, transport: Transport) -> AsyncIterator[Any]:
+        """Notice the end of the server's stream, which the SDK reports only to the next call."""
+        sink, source = anyio.create_memory_object_stream[Any]()
+
+        async def pump(incoming: Any) -> None:
+            with sink, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                async for message in incoming:
+                    await sink.send(message)
+            self._end()
+
+        async with transport() as (incoming, outgoing), anyio.create_task_group() as tasks:
+            tasks.start_soon(pump, incoming)
+            with source:
+                yield source, outgoing
+            tasks.cancel_scope.cancel()
+
+    async def _listen(self, client: Client) -> None:
+        """From 2026-07-28 on, a server announces changes only to those who ask."""
+        while True:
+            try:
+                async with client.listen(tools_list_changed=True) as changes:
+                    if self._settled.is_set():
+                        self._stir()  # for what changed while nobody listened
+                    self._settled.set()
+                    async for _ in changes:
+                        self._stir()
+            except (SubscriptionLost, ConnectionClosedError):
+                self._stir()
+            except MCPError:
+                return
+            self._settled.set()
+            await anyio.sleep(RELISTEN_SECONDS)
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._stir()
+
+    async def _forgive(self, message: Any, send: Any) -> Json:
+        """The SDK refuses a whole page for one faulty tool, so show it only the sound ones."""
+        result: Json = await send(message)
+        if message.method == "tools/call" and result.get("resultType") != "input_required":
+            return result | {"content": result.get("content") or []}
+        if message.method == "tools/list" and isinstance(result.get("tools"), list):
+            self._listed = result["tools"]
+            return result | {"tools": list(filter(_binds_headers, self._listed))}
+        return result
+
+    async def _list(self) -> Json:
+        if not (client := self._client):
+            raise ConnectionClosedError(types.CONNECTION_CLOSED, "Connection closed")
+        tools: list[Any] = []
+        cursors: set[str] = set()
+        cursor = None
+        while True:
+            try:
+                cursor = (await client.list_tools(cursor=cursor)).next_cursor
+            except MCPError as error:
+                if error.code == types.METHOD_NOT_FOUND and not client.server_capabilities.tools:
+                    break
+                raise
+            tools += self._listed
+            if not cursor:
+                break
+            if cursor in cursors or len(cursors) >= MAX_PAGES or len(tools) > MAX_TOOLS:
+                raise SourceError(
+                    f"{self._peer.label} lists tools without end. The limits are {MAX_TOOLS} "
+                    f"tools and {MAX_PAGES} pages, and no page may come twice."
+                )
+            cursors.add(cursor)
+        info = client.server_info
+        offer = {
+            "server": info.model_dump(exclude_none=True, exclude={"icons"}) if info else {},
+            "protocol_version": client.protocol_version,
+            "transport": self._transport,
+            "tools": tools,
+        }
+        scrubbed: Json = await asyncio.to_thread(scrub_json, offer, self._scrub)
+        return scrubbed
+
+    def _failure(self, error: BaseException) -> SourceError:
+        if isinstance(cause := _innermost(error), SourceError):
+            return cause
+        label, reason = self._peer.label, self._reason(error)
+        return SourceError(f"{label} cannot be used: {reason}. {self._peer.explain()}")
+
+    def _call_failure(self, error: Exception) -> ToolError:
+        reason = self._reason(error)
+        if isinstance(error, ConnectionClosedError):
+            return ToolError(
+                f"{self._name} gave no answer: {reason}. The call is not repeated, because it may "
+                "have taken effect: check first.",
+                type="outcome_unknown",
+            )
+        if isinstance(error, MCPError):
+            refused = isinstance(self._peer, Remote) and (self._peer.status or 0) >= 400
+            advice = f" {self._peer.explain()}" if refused else ""
+            return ToolError(f"{self._name} answered: {reason}.{advice}", code=error.code)
+        return ToolError(f"{self._name} got the call, but its answer cannot be used: {reason}.")
+
+    def _reason(self, error: BaseException) -> str:
+        error = _innermost(error)
+        if isinstance(error, ValidationError):
+            fault = error.errors()[0]
+            text = f"it broke the protocol at {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        else:
+            # An HTTP library's message goes on to quote the whole address.
+            text = str(error).partition(" for url ")[0] or type(error).__name__
+        return self._scrub(text)[:MAX_REASON_CHARS].rstrip(". ")
+
+
+def _binds_headers(tool: Any) -> bool:
+    """The SDK needs to see a tool only if it must copy arguments into headers (SEP-2243)."""
+    match tool:
+        case {"name": str(), "inputSchema": {"type": "object", "properties": dict(members)}}:
+            return "x-mcp-header" in str(members)
+    return False
+
+
+def _innermost(error: BaseException) -> BaseException:
+    if isinstance(error, BaseExceptionGroup):
+        return _innermost(error.exceptions[0])
+    if isinstance(error, ConnectionClosedError) and error.__cause__:
+        return error.__cause__
+    return error

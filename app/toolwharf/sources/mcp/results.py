@@ -1,0 +1,56 @@
+"""A server's reply to a call, as a plain JSON value."""
+
+import mimetypes
+from contextlib import suppress
+from typing import Any
+
+import pydantic_core
+
+from toolwharf.core.errors import ToolError
+from toolwharf.core.jsontext import Json, dumps
+
+MAX_ERROR_CHARS = 4000
+
+
+def read_result(reply: Json, *, has_output_schema: bool) -> Any:
+    """Give the structured content, else the text, with anything else under `attachments`."""
+    blocks = reply.get("content", [])
+    text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
+    structured = reply.get("structuredContent")
+    if reply.get("isError"):
+        said = text or (dumps(structured) if structured else "The tool failed, and gave no reason.")
+        raise ToolError(said[:MAX_ERROR_CHARS])
+    attachments = [_attachment(block) for block in blocks if block["type"] != "text"]
+    if structured is None:
+        return {"text": text, "attachments": attachments} if attachments else _parsed(text)
+
+    # Servers repeat structured content as text and as images, for clients that cannot read it.
+    beside: Json = {}
+    if text and not has_output_schema and _parsed(text) != structured and text != dumps(structured):
+        beside["text"] = text
+    written = dumps(structured) if attachments else ""
+    if unseen := [a for a in attachments if a.get("content_base64", "\0") not in written]:
+        beside["attachments"] = unseen
+    if not beside or text == structured:
+        return structured
+    fits = isinstance(structured, dict) and structured.keys().isdisjoint(beside)
+    return (structured if fits else {"result": structured}) | beside
+
+
+def _parsed(text: str) -> Any:
+    if text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return pydantic_core.from_json(text, allow_inf_nan=False)
+    return text
+
+
+def _attachment(block: Json) -> Json:
+    """Binary content takes the form of a file, so it can be passed to a tool that uploads one."""
+    item = block.get("resource", block)
+    content_type = item.get("mimeType")
+    kept = {key: item[key] for key in ("uri", "name", "description", "text") if key in item}
+    if (data := item.get("data", item.get("blob"))) is None:
+        return kept | ({"content_type": content_type} if content_type else {})
+    content_type = content_type or "application/octet-stream"
+    filename = block["type"] + (mimetypes.guess_extension(content_type) or "")
+    return kept | {"filename": filename, "content_type": content_type, "content_base64": data}

@@ -1,0 +1,144 @@
+"""An MCP server as a source: connected when loaded, and again after it dies or hangs."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import json
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from toolwharf.core.errors import RequestError, SourceError, ToolError
+from toolwharf.core.jsontext import Json, digest, encode
+from toolwharf.core.source import Listing, Source
+from toolwharf.sources.mcp.config import McpConfig
+from toolwharf.sources.mcp.results import read_result
+from toolwharf.sources.mcp.tools import build_listing
+
+if TYPE_CHECKING:
+    from toolwharf.sources.mcp.connection import Connection
+
+logger = logging.getLogger(__name__)
+
+# A server that ends sooner than this after its start waits longer each time for the next.
+STEADY_SECONDS = 30
+FIRST_RESTART_SECONDS = 0.1
+MAX_RESTART_SECONDS = 30
+# Notices of change come in bursts.
+SETTLE_SECONDS = 0.1
+MAX_WAIT_FOR_START_SECONDS = 20
+
+
+class McpSource(Source):
+    """`folder` is the config file's. None means declared through the API, which runs no command."""
+
+    def __init__(self, name: str, config: McpConfig, *, folder: Path | None) -> None:
+        if config.command and folder is None:
+            raise RequestError(
+                "An MCP server with a `command` can be declared in the config file only. "
+                "Declare it there, or give the `url` of a running server.",
+                param="command",
+            )
+        self._name = name
+        self._config = config
+        self._folder = folder
+        self._connection: Connection | None = None
+        self._listing: Listing | None = None
+        self._failure: str | None = None
+        self._restart_seconds = 0.0
+        self._stirred = asyncio.Event()
+        self._tried = asyncio.Condition()
+
+    async def load(self) -> Listing:
+        self._stirred.clear()
+        try:
+            offer = await self._fetch_offer()
+            self._failure = None
+        except SourceError as error:
+            self._failure = str(error)
+            raise
+        finally:
+            async with self._tried:
+                self._tried.notify_all()
+        return await asyncio.to_thread(self._adopt, offer)
+
+    async def changed(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._config.refresh_seconds or None):
+                await self._stirred.wait()
+        if not self._connection or self._connection.is_open:
+            await asyncio.sleep(SETTLE_SECONDS)
+            return
+        if time.monotonic() - self._connection.opened_at > STEADY_SECONDS:
+            self._restart_seconds = 0
+        doubled = max(2 * self._restart_seconds, FIRST_RESTART_SECONDS)
+        self._restart_seconds = min(doubled, MAX_RESTART_SECONDS)
+        await asyncio.sleep(self._restart_seconds)
+
+    async def restore(self, snapshot: bytes) -> Listing:
+        return await asyncio.to_thread(lambda: self._adopt(json.loads(snapshot)))
+
+    async def close(self) -> None:
+        self._failure = "It has been removed or declared anew."
+        if self._connection:
+            await self._connection.drain()
+            await self._connection.close()
+
+    async def _fetch_offer(self) -> Json:
+        if self._connection:
+            try:
+                return await self._connection.offer()
+            except SourceError:
+                if self._connection.is_open:
+                    raise
+            await self._connection.close()
+            if not self._failure:
+                logger.warning("Source %s lost its server. %s", self._name, self._connection.explain())
+            self._stirred.clear()
+        # The SDK takes a second and 40 MB to import, which most instances never need to spend.
+        await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
+        from toolwharf.sources.mcp.connection import Connection
+
+        self._connection = Connection(self._name, self._config, self._folder, self._stirred.set)
+        return await self._connection.open()
+
+    def _adopt(self, offer: Json) -> Listing:
+        snapshot = encode(offer)
+        if not self._listing or self._listing.snapshot != snapshot:
+            config = self._config
+            address = digest([config.url, config.command, config.args, config.cwd])
+            self._listing = build_listing(self._name, offer, self._call, address, snapshot)
+        return self._listing
+
+    async def _call(self, tool: Json, arguments: Json) -> Any:
+        reply = await (await self._connected()).call(tool["name"], arguments)
+        if reply is None:
+            # The server had forgotten the session, and so refused the call without running it.
+            reply = await (await self._connected()).call(tool["name"], arguments)
+        if reply is None:
+            raise self._unavailable("It keeps forgetting its sessions.")
+        return read_result(reply, has_output_schema="outputSchema" in tool)
+
+    async def _connected(self) -> Connection:
+        """Give a server that is starting a moment, but do not wait for one that is failing."""
+
+        def usable() -> Connection | None:
+            return self._connection if self._connection and self._connection.is_open else None
+
+        with suppress(TimeoutError):
+            seconds = min(MAX_WAIT_FOR_START_SECONDS, self._config.timeout_seconds / 2)
+            async with asyncio.timeout(seconds), self._tried:
+                await self._tried.wait_for(lambda: usable() or self._failure)
+        if connection := usable():
+            return connection
+        raise self._unavailable(self._failure or "It is starting.")
+
+    def _unavailable(self, reason: str) -> ToolError:
+        return ToolError(
+            f"The call was not sent, because {self._name} is not connected. {reason} "
+            "Try again shortly.",
+            type="unavailable",
+        )

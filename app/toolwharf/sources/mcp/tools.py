@@ -1,0 +1,90 @@
+"""What a server lists, as tools of the catalog."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import Any
+
+from toolwharf.core.context import CallContext
+from toolwharf.core.jsontext import Json, dumps
+from toolwharf.core.source import Listing, Skipped
+from toolwharf.core.tool import Schemas, Tool
+
+MAX_KEYWORD_CHARS = 100
+MAX_TITLE_CHARS = 200
+
+Call = Callable[[Json, Json], Awaitable[Any]]
+
+
+def build_listing(source: str, offer: Json, call: Call, revision: str, snapshot: bytes) -> Listing:
+    """`call` takes a tool as the server listed it, and the arguments."""
+    usable: dict[str, Json] = {}
+    skipped = []
+    for listed in offer["tools"]:
+        if reason := _fault(listed, usable):
+            label = listed.get("name") if isinstance(listed, dict) else None
+            skipped.append(Skipped(str(label or dumps(listed))[:100], reason))
+        else:
+            usable[listed["name"]] = listed
+    names = {n: f"{source}__{re.sub(r'[^A-Za-z0-9_-]+', '_', n)}"[:64] for n in usable}
+    tools = (_tool(source, names[name], listed, call, revision) for name, listed in usable.items())
+    server = offer["server"]
+    title = server.get("description") or server.get("title") or server.get("name", "")
+    return Listing(
+        tuple(tools),
+        tuple(skipped),
+        title=" ".join(title.split())[:MAX_TITLE_CHARS],
+        details={key: offer[key] for key in ("server", "protocol_version", "transport")},
+        snapshot=snapshot,
+    )
+
+
+def _fault(listed: Any, earlier: dict[str, Json]) -> str | None:
+    name = listed.get("name") if isinstance(listed, dict) else None
+    if not name or not isinstance(name, str):
+        return "It has no name."
+    if name in earlier:
+        return "The server lists this name twice. The first is used."
+    if _member(listed, "execution").get("taskSupport") == "required":
+        return "It runs only as an MCP task, which toolwharf does not start."
+    return None
+
+
+def _tool(source: str, name: str, listed: Json, call: Call, revision: str) -> Tool:
+    async def run(arguments: Json, context: CallContext) -> Any:
+        return await call(listed, arguments)
+
+    annotations = _member(listed, "annotations")
+    titles = (listed.get("description"), listed.get("title"), annotations.get("title"))
+    return Tool(
+        name=name,
+        source=source,
+        description=next((t.strip() for t in titles if t and isinstance(t, str)), listed["name"]),
+        effect="read" if annotations.get("readOnlyHint") is True else "write",
+        run=run,
+        build_schemas=partial(_schemas, listed),
+        # Patterns match tags, so a filter may name a tool as its server does.
+        tags=() if name == f"{source}__{listed['name']}" else (listed["name"],),
+        keywords=partial(_keywords, listed),
+        revision=f"{revision} {listed['name']}",
+    )
+
+
+def _schemas(listed: Json) -> Schemas:
+    return Schemas(_member(listed, "inputSchema") | {"type": "object"}, listed.get("outputSchema"))
+
+
+def _keywords(listed: Json) -> Iterator[str]:
+    yield str(listed.get("title") or "")
+    for schema in (_member(listed, "inputSchema"), _member(listed, "outputSchema")):
+        properties = _member(schema, "properties")
+        for name in properties:
+            member = _member(properties, name)
+            yield name
+            yield str(member.get("description") or "")[:MAX_KEYWORD_CHARS]
+            if isinstance(choices := member.get("enum"), list):
+                yield " ".join(map(str, choices))[:MAX_KEYWORD_CHARS]
+
+
+def _member(parent: Json, name: str) -> Json:
+    return member if isinstance(member := parent.get(name), dict) else {}
