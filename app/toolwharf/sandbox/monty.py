@@ -1,0 +1,185 @@
+"""Code in Monty, an interpreter for a subset of Python, where the worker cannot be had."""
+
+import asyncio
+import base64
+import importlib
+import re
+import tempfile
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pydantic_core
+
+from toolwharf.core.errors import ToolError
+from toolwharf.core.jsontext import Json, encode
+from toolwharf.sandbox.config import SandboxConfig
+from toolwharf.sandbox.imports import uses
+from toolwharf.sandbox.protocol import MAX_MESSAGE_BYTES, Ended, Limit, Output, Request, Result
+from toolwharf.sandbox.runs import Calls, CannotStart, unavailable
+from toolwharf.sandbox.slots import MAX_NESTED_RUNS
+
+if TYPE_CHECKING:
+    from pydantic_monty import AsyncMonty, ExternalModule, MontyError
+
+GUIDE = (
+    "It is a subset of Python: no yield, del, @property or exception classes of your own. "
+    "Modules: asyncio, base64, collections, csv, dataclasses, datetime, decimal, functools, "
+    "hashlib, itertools, json, math, random, re, statistics, time, typing."
+)
+FOLDER = "/scratch"
+# Monty can catch only built-in exceptions, so a failed call raises RuntimeError.
+_TOOL_ERROR_IMPORT = re.compile(r"^([ \t]*)from generated import ToolError\b(?! *(,|as ))", re.M)
+
+
+class Monty:
+    guide = GUIDE
+    problem: str | None = None
+
+    def __init__(self, config: SandboxConfig) -> None:
+        self._max_processes = config.slots * MAX_NESTED_RUNS
+        self._stack = AsyncExitStack()
+        self._pool: AsyncMonty
+
+    async def start(self) -> None:
+        try:
+            monty = await asyncio.to_thread(importlib.import_module, "pydantic_monty")
+            pool = monty.AsyncMonty(max_processes=self._max_processes, max_checkouts_per_worker=1)
+            self._pool = await self._stack.enter_async_context(pool)
+        except Exception as error:  # a missing wheel or program, or one that will not start
+            raise CannotStart(f"Monty did not start: {error}. Reinstall pydantic-monty.") from error
+
+    async def prepared(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        await self._stack.aclose()
+
+    async def missing_modules(self, names: list[str]) -> set[str]:
+        from pydantic_monty import MontyError
+
+        missing = set(names)
+        async with self._pool.checkout() as session:
+            for name in filter(str.isidentifier, names):
+                with suppress(MontyError):
+                    await session.feed_run(f"import {name}")
+                    missing.remove(name)
+        return missing
+
+    async def run(self, request: Request, calls: Calls) -> tuple[Result | None, Ended]:
+        from pydantic_monty import MontyError, MountDir
+
+        if request.stdin or request.argv:
+            raise unavailable("Monty takes no arguments or standard input. Install Docker.")
+        streams = {name: Output(request.max_output_bytes) for name in ("stdout", "stderr")}
+        files = {path: base64.b64decode(data) for path, data in request.files.items()}
+        texts = [data.decode(errors="replace") for p, data in files.items() if p.endswith(".py")]
+        package, faults = _package([request.code, *texts], calls)
+        checkout = self._pool.checkout(
+            script_name=request.filename,
+            limits={
+                "max_memory": request.memory_bytes,
+                "max_feed_duration_secs": request.timeout_seconds,
+                "max_suspensions": 1_000_000,
+            },
+            os_policy={"sleep_system_max": float("inf")},
+            external_modules={"generated": package},
+        )
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="toolwharf-"))
+            await asyncio.to_thread(_place, files, Path(folder))
+            mount = MountDir(
+                host_path=folder,
+                virtual_path=FOLDER,
+                mode="overlay",  # what the script writes stays in memory
+                memory_usage_limit=request.scratch_bytes,
+            )
+            stack.enter_context(mount)
+            try:
+                # Monty's own clock stops during calls and sleeps. It comes first otherwise.
+                async with checkout as session, asyncio.timeout(request.timeout_seconds + 0.5):
+                    value = await session.feed_run(
+                        _for_monty(request.code),
+                        inputs=request.inputs,
+                        mount=mount,
+                        print_callback=lambda name, text: streams[name].add(text.encode()),
+                    )
+                result = Result(value=_plain(value))
+            except TimeoutError:
+                result = Result(limit="time")
+            except MontyError as error:
+                result = _failure(error, faults)
+        return result, Ended(stdout=streams["stdout"].text(), stderr=streams["stderr"].text())
+
+
+def _for_monty(code: str) -> str:
+    return _TOOL_ERROR_IMPORT.sub(r"\1ToolError = RuntimeError", code)
+
+
+def _place(files: dict[str, bytes], folder: Path) -> None:
+    for name, data in files.items():
+        path = folder / name
+        if not path.is_relative_to(folder):  # a Windows drive
+            raise ToolError(f"{name[:80]!r} is not a relative path.", type="invalid_arguments")
+        if name.endswith(".py"):
+            data = _for_monty(data.decode("utf-8-sig", errors="replace")).encode()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+def _package(scripts: list[str], calls: Calls) -> tuple["ExternalModule", list[str]]:
+    """Bind the tools that some scripts name, and list the names that stand for nothing."""
+    from pydantic_monty import ExternalModule
+
+    servers: dict[str, Json] = {}
+    faults = []
+    for use in {use._replace(line=0) for script in scripts for use in uses(script)}:
+        if use.module in calls.modules.sources:
+            bound = servers.setdefault(use.module, {})
+            if use.name and (tool := calls.modules.find(use.module, use.name)):
+                bound[use.name] = _binding(tool.name, calls)
+        if use.certain and len(faults) < 5 and (fault := calls.modules.fault(use.module, use.name)):
+            faults.append(fault)
+    modules = {name: ExternalModule(bound) for name, bound in servers.items()}
+    return ExternalModule({"servers": ExternalModule(modules)}), faults
+
+
+def _binding(tool: str, calls: Calls) -> Callable[..., Awaitable[Any]]:
+    async def call(arguments: object = None, /, **named: object) -> Any:
+        if not isinstance(arguments, dict | None):
+            raise TypeError(f"{tool} takes keyword arguments, or one dict of them.")
+        outcome = await calls.call(tool, _plain({**(arguments or {}), **named}))
+        if outcome.error:
+            raise RuntimeError(str(outcome.error))
+        return outcome.result
+
+    return call
+
+
+def _plain(value: object) -> Any:
+    try:
+        if len(text := encode(value)) <= MAX_MESSAGE_BYTES:
+            return pydantic_core.from_json(text)
+    except (ValueError, TypeError, RecursionError):
+        pass
+    message = f"A value is not JSON of at most {MAX_MESSAGE_BYTES >> 20} MB. Hand over less."
+    raise ToolError(message, type="limit_exceeded")
+
+
+def _failure(error: "MontyError", faults: list[str]) -> Result:
+    from pydantic_monty import MontyRuntimeError, MontySyntaxError
+
+    if not isinstance(error, MontyRuntimeError | MontySyntaxError):
+        timed_out = getattr(error, "timed_out", False)
+        return Result(
+            traceback=f"The interpreter died: {error}", limit="time" if timed_out else None
+        )
+    cause = error.exception()
+    limit: Limit | None = "memory" if isinstance(cause, MemoryError) else None
+    if isinstance(cause, TimeoutError) and "limit" in str(cause):
+        limit = "time"
+    lines = [error.display()]
+    if isinstance(cause, ImportError | AttributeError | NotImplementedError):
+        lines += sorted(set(faults)) or [GUIDE]
+    return Result(traceback="\n".join(lines), limit=limit)

@@ -1,0 +1,130 @@
+"""What the service and the worker say to each other: one connection a run, one JSON object a line.
+
+    service                          worker
+    Request                 ->
+                            <-       Started
+                            <-       Lookup, Names, Call      from the script, any number
+    {"id", "result"}        ->       or {"id", "error"}, in any order
+                            <-       Result                   from the script, unless it is killed
+                            <-       Ended
+
+The script holds the connection, so it can forge any line after `Started`.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+VERSION = 1
+# Opens the first line that a worker prints, unless it cannot run. The socket's path follows.
+READY = "The worker listens at "
+# The longest line from a script, and the longest to it.
+MAX_MESSAGE_BYTES = 8 * 2**20
+MAX_REPLY_BYTES = 64 * 2**20
+
+Limit = Literal["time", "memory", "scratch", "threads"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    version: int = VERSION
+    code: str
+    filename: str = "main.py"
+    # File contents and `stdin` are in base64.
+    files: dict[str, str] = field(default_factory=dict)
+    stdin: str = ""
+    argv: list[str] = field(default_factory=list)
+    inputs: dict[str, Any] = field(default_factory=dict)
+    timeout_seconds: float = 30
+    memory_bytes: int = 256 * 2**20
+    scratch_bytes: int = 64 * 2**20
+    max_output_bytes: int = 2**18
+    # False for a health check, and for a run that another run is waiting for.
+    needs_slot: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Started:
+    kind: Literal["started"] = "started"
+    # Why the worker will not run the request.
+    refusal: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lookup:
+    """Asks what a source's module, or a name in it, stands for."""
+
+    kind: Literal["lookup"] = "lookup"
+    id: int
+    module: str
+    name: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    """Asks for the names in a source's module, or for the modules."""
+
+    kind: Literal["names"] = "names"
+    id: int
+    module: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    kind: Literal["call"] = "call"
+    id: int
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    kind: Literal["result"] = "result"
+    value: Any = None
+    traceback: str | None = None
+    limit: Limit | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ended:
+    kind: Literal["ended"] = "ended"
+    stdout: str = ""
+    stderr: str = ""
+    # The exit status, or minus the signal.
+    status: int = 0
+    limit: Limit | None = None
+
+
+Question = Lookup | Names | Call
+Message = Started | Question | Result | Ended
+
+
+def encode(message: Request | Message) -> bytes:
+    text = json.dumps(vars(message), ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="replace") + b"\n"
+
+
+def is_inside(path: str) -> bool:
+    """Tell whether a relative path names a file below its folder, on any system."""
+    parts = PurePosixPath(path).parts
+    return bool(parts) and not {"/", "//", ".."} & set(parts) and not {"\0", "\\"} & set(path)
+
+
+class Output:
+    """A stream's start and end, within a size."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._half = max_bytes // 2
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def add(self, data: bytes) -> None:
+        self._kept += data
+        if (excess := len(self._kept) - 2 * self._half) > 0:
+            del self._kept[self._half : self._half + excess]
+            self._dropped += excess
+
+    def text(self) -> str:
+        gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
+        return (self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace")
