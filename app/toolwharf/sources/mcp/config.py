@@ -30,7 +30,9 @@ class McpConfig(SourceConfig):
     """An MCP server: a program that toolwharf starts, or an address that it connects to."""
 
     type: Literal["mcp"] = "mcp"
-    command: str | None = Field(None, description="The program to start. Config file only.")
+    command: str | None = Field(
+        None, repr=False, description="The program to start. Config file only."
+    )
     args: list[Text] = Field([], repr=False, description="The program's arguments.")
     env: dict[str, Text] = Field(
         {}, repr=False, description="The program's environment, beyond PATH, HOME and the like."

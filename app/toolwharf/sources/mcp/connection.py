@@ -173,7 +173,7 @@ class Connection:
             # Some older servers exit unless the handshake comes first.
             return [("stdio", peer.streams, "legacy"), ("stdio", peer.streams, "auto")]
         ways = [("http", peer.streamable_http, "auto"), ("sse", peer.sse, "legacy")]
-        if peer.label.rstrip("/").endswith("/sse"):
+        if peer.looks_like_sse:
             ways.reverse()
         return [way for way in ways if self._config.transport in (None, way[0])]
 

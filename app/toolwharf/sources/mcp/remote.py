@@ -24,7 +24,9 @@ class Remote:
         self._url = config.url or ""
         self._headers = config.headers
         self.status: int | None = None
-        self.label = f"The MCP server at {config.shown()['url']}"
+        address = config.shown()["url"]
+        self.label = f"The MCP server at {address}"
+        self.looks_like_sse = address.rstrip("/").endswith("/sse")
 
     def explain(self) -> str:
         if self.status is None:

@@ -96,7 +96,9 @@ class McpSource(Source):
                     raise
             await self._connection.close()
             if not self._failure:
-                logger.warning("Source %s lost its server. %s", self._name, self._connection.explain())
+                logger.warning(
+                    "Source %s lost its server. %s", self._name, self._connection.explain()
+                )
             self._stirred.clear()
         # The SDK takes a second and 40 MB to import, which most instances never need to spend.
         await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
