@@ -1,0 +1,1 @@
+"""Fitting tools, results and history into a prompt."""

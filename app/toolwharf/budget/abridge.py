@@ -1,0 +1,257 @@
+"""Abridge a JSON Schema to a size, keeping what a caller needs most.
+
+The short schema is grown from nothing. Each thing that could be added (a member, an enum, a
+sentence) has a rank, and things are added in the order of rank while there is room. So the work
+depends on the size asked for, hardly on the size of the schema.
+"""
+
+import heapq
+import itertools
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from toolwharf.budget.prose import first_sentence, shorten
+from toolwharf.budget.schemas import UNIONS, Level, read_level
+from toolwharf.budget.size import declared_chars
+from toolwharf.core.jsontext import Json
+
+# Ranks, each counted from the rank of the schema that the thing belongs to. Lowest goes first.
+_REQUIRED = 1
+_VALUES = 2
+_OPTIONAL = 10
+_EACH_FURTHER_OPTIONAL = 0.4
+_LONG_VALUES = 12
+_FIRST_SENTENCE = 14
+_CONSTRAINTS = 20
+_DESCRIPTION = 30
+
+_VALUE_KEYWORDS = ("enum", "const", "format")
+_STRUCTURE = {"type", "properties", "required", "items", "additionalProperties", *UNIONS}
+_OF_NO_USE = {
+    "title",
+    "$schema",
+    "$id",
+    "$defs",
+    "$comment",
+    "discriminator",
+    "externalDocs",
+    "xml",
+}
+_SHORT_VALUES_CHARS = 120
+_SENTENCE_CHARS = 120
+_MAX_DEPTH = 24
+_MAX_MISSES = 60
+# When members are left out, this much of the room goes to naming them.
+_NAMES_SHARE = 0.2
+# "name__contains" and "created[gt]" only refine a member that stands beside them.
+_REFINEMENT = re.compile(r"__|\.|_(?=(?:gte?|lte?|ne|not|in)$)")
+
+
+@dataclass(frozen=True)
+class Abridged:
+    schema: Json
+    # Nothing that a caller could use was left out.
+    complete: bool
+
+
+def abridge(schema: Json, max_chars: int) -> Abridged:
+    """Give a schema without references that `json.dumps` writes in `max_chars` or fewer."""
+    if "$defs" not in schema and declared_chars(schema) <= max_chars:
+        return Abridged(schema, complete=True)
+    draft = _Draft(schema, max_chars)
+    if draft.incomplete_objects():
+        names_chars = int(max_chars * _NAMES_SHARE)
+        draft = _Draft(schema, max_chars - names_chars)
+        draft.name_missing_members(names_chars)
+    draft.close_complete_objects()
+    return Abridged(draft.root, draft.complete)
+
+
+@dataclass(frozen=True)
+class _Node:
+    """A place in the short schema, and the level of the full one that it stands for."""
+
+    shown: Json
+    level: Level
+    rank: float
+    enclosing: frozenset[str]
+    depth: int
+
+    @property
+    def missing(self) -> list[str]:
+        shown = self.shown.get("properties", {})
+        return [name for name in _by_importance(self.level) if name not in shown]
+
+
+class _Draft:
+    def __init__(self, schema: Json, max_chars: int) -> None:
+        self._definitions = schema.get("$defs", {})
+        self._steps: list[tuple[float, int, Callable[[], bool]]] = []
+        self._order = itertools.count()
+        self._objects: list[_Node] = []
+        self.complete = True
+        level = read_level(schema, self._definitions)
+        self.root = _outline(level) | ({"properties": {}} if "properties" in schema else {})
+        self._room = max_chars - declared_chars(self.root)
+        self._plan(_Node(self.root, level, 0, level.names, 0))
+        misses = 0
+        while self._steps and misses < _MAX_MISSES:
+            misses += not heapq.heappop(self._steps)[2]()
+        self.complete &= not misses
+
+    def incomplete_objects(self) -> list[_Node]:
+        return [] if self.complete else [node for node in self._objects if node.missing]
+
+    def name_missing_members(self, more_chars: int) -> None:
+        """A bare name costs a third of a member, and is often enough to make the call."""
+        self._room += more_chars
+        objects = sorted(self.incomplete_objects(), key=lambda node: node.rank)
+        for index, node in enumerate(objects):
+            share = self._room if index == len(objects) - 1 else self._room * 2 // 3
+            names = _name_some(node.missing, share - len('"description": "", '))
+            said = node.shown.get("description", "")
+            self._put(node.shown, "description", f"{said} {names}".strip())
+
+    def close_complete_objects(self) -> None:
+        """Forbid other members only where none is hidden, or valid calls would be ruled out."""
+        for node in self._objects:
+            if node.level.keywords.get("additionalProperties") is False and not node.missing:
+                self._put(node.shown, "additionalProperties", False)
+
+    def _plan(self, node: _Node) -> None:
+        keywords = node.level.keywords
+        self._plan_members(node)
+        if node.level.variants:
+            self._later(node.rank + _REQUIRED, self._add_variants, node)
+        for keyword in ("items", "additionalProperties"):
+            if isinstance(keywords.get(keyword), dict):
+                self._later(node.rank, self._add_child, node, keyword)
+        for keyword, value in keywords.items():
+            if keyword == "description":
+                sentence = first_sentence(str(value), _SENTENCE_CHARS)
+                self._later(node.rank + _FIRST_SENTENCE, self._put, node.shown, keyword, sentence)
+                self._later(node.rank + _DESCRIPTION, self._add_description, node)
+            elif keyword in _VALUE_KEYWORDS:
+                rank = _VALUES if declared_chars(value) <= _SHORT_VALUES_CHARS else _LONG_VALUES
+                self._later(node.rank + rank, self._put, node.shown, keyword, value)
+            elif keyword not in _STRUCTURE | _OF_NO_USE and not keyword.startswith("x-"):
+                self._later(node.rank + _CONSTRAINTS, self._add_constraint, node, keyword)
+
+    def _plan_members(self, node: _Node) -> None:
+        required = node.level.keywords.get("required", ())
+        if node.level.members:
+            self._objects.append(node)
+        elif required:
+            self._later(node.rank + _VALUES, self._put, node.shown, "required", required)
+        optional_ranks = itertools.count(_OPTIONAL, _EACH_FURTHER_OPTIONAL)
+        for name in _by_importance(node.level):
+            # Many documents leave the request body optional although no call works without it.
+            is_needed = name in required or (name == "body" and node.depth == 0)
+            rank = node.rank + (_REQUIRED if is_needed else next(optional_ranks))
+            self._later(rank, self._add_member, node, name, rank)
+
+    def _add_member(self, node: _Node, name: str, rank: float) -> bool:
+        level = read_level(node.level.members[name], self._definitions)
+        shown = _outline(level)
+        is_required = name in node.level.keywords.get("required", ())
+        chars = declared_chars({name: shown})
+        if "properties" not in node.shown:
+            chars += declared_chars({"properties": {}})
+        if is_required:
+            chars += declared_chars([name] if "required" in node.shown else {"required": [name]})
+        if not self._spend(chars):
+            return False
+        node.shown.setdefault("properties", {})[name] = shown
+        if is_required:
+            node.shown.setdefault("required", []).append(name)
+        self._descend(node, shown, level, rank)
+        return True
+
+    def _add_child(self, node: _Node, keyword: str) -> bool:
+        level = read_level(node.level.keywords[keyword], self._definitions)
+        shown = _outline(level)
+        if not self._put(node.shown, keyword, shown):
+            return False
+        self._descend(node, shown, level, node.rank)
+        return True
+
+    def _add_variants(self, node: _Node) -> bool:
+        levels = [read_level(variant, self._definitions) for variant in node.level.variants]
+        outlines = [_outline(level) for level in levels]
+        # Never oneOf: abridged variants may overlap where the full ones do not.
+        if not self._put(node.shown, "anyOf", outlines):
+            return False
+        for shown, level in zip(outlines, levels, strict=True):
+            self._descend(node, shown, level, node.rank + _REQUIRED)
+        return True
+
+    def _add_description(self, node: _Node) -> bool:
+        text = str(node.level.keywords["description"])
+        return self._put(node.shown, "description", shorten(text, len(text)))
+
+    def _add_constraint(self, node: _Node, keyword: str) -> bool:
+        value = node.level.keywords[keyword]
+        is_self_contained = '"$ref"' not in json.dumps(value, default=str)
+        return is_self_contained and self._put(node.shown, keyword, value)
+
+    def _descend(self, parent: _Node, shown: Json, level: Level, rank: float) -> None:
+        is_recursive = bool(level.names) and level.names <= parent.enclosing
+        if is_recursive or parent.depth >= _MAX_DEPTH:
+            self.complete = False
+        else:
+            self._plan(_Node(shown, level, rank, parent.enclosing | level.names, parent.depth + 1))
+
+    def _later(self, rank: float, step: Callable[..., bool], *arguments: Any) -> None:
+        heapq.heappush(self._steps, (rank, next(self._order), partial(step, *arguments)))
+
+    def _put(self, shown: Json, keyword: str, value: Any) -> bool:
+        if keyword == "description" and not value:
+            return True
+        replaced = declared_chars({keyword: shown[keyword]}) if keyword in shown else 0
+        if not self._spend(declared_chars({keyword: value}) - replaced):
+            return False
+        shown[keyword] = value
+        return True
+
+    def _spend(self, chars: int) -> bool:
+        if chars > self._room:
+            return False
+        self._room -= chars
+        return True
+
+
+def _outline(level: Level) -> Json:
+    kind = level.keywords.get("type") or ("object" if level.members else None)
+    outline = {"type": kind} if kind else {}
+    # OpenAI and Gemini refuse an array without `items`.
+    return outline | ({"items": {}} if "array" in str(kind) else {})
+
+
+def _by_importance(level: Level) -> list[str]:
+    """The document's order, but required members first and the least likely ones last."""
+    required = set(level.keywords.get("required", ()))
+
+    def unlikeliness(name: str) -> tuple[bool, bool, bool]:
+        member = level.members[name] if isinstance(level.members[name], dict) else {}
+        stem = _REFINEMENT.split(name)[0]
+        return (
+            name not in required,
+            bool(member.get("deprecated") or member.get("readOnly")),
+            stem != name and stem in level.members,
+        )
+
+    return sorted(level.members, key=unlikeliness)
+
+
+def _name_some(names: list[str], max_chars: int) -> str:
+    room = max_chars - len(f" Also takes: (+{len(names)} more).")
+    lengths = itertools.accumulate(declared_chars(name) for name in names)
+    count = sum(1 for _ in itertools.takewhile(lambda length: length <= room, lengths))
+    if not count:
+        return ""
+    rest = f" (+{len(names) - count} more)" if count < len(names) else ""
+    return f"Also takes: {', '.join(names[:count])}{rest}."

@@ -1,0 +1,188 @@
+"""Which tools a model is told of during one turn."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from weakref import WeakKeyDictionary
+
+from toolwharf.budget.declaration import Declaration, declaration_of, is_written
+from toolwharf.budget.plan import BEST_HITS, READ_RESULT, TOOL_STORE, Plan, make_plan, tool_tokens
+from toolwharf.budget.results import DEFAULT_MAX_CHARS, whole_text
+from toolwharf.budget.size import CHARS_PER_TOKEN
+from toolwharf.core.catalog import Catalog
+from toolwharf.core.events import CallFinished
+from toolwharf.core.jsontext import Json
+from toolwharf.core.tool import Tool
+from toolwharf.search.engine import ToolSearch
+
+MAX_HITS = 12
+# "Yes, do that" says nothing by itself, so the messages before the newest have hits too.
+EARLIER_MESSAGES = 2
+HITS_PER_EARLIER_MESSAGE = 3
+# Lesser hits leave room, so that later turns can add to the list without rewriting it.
+LESSER_HITS_SHARE = 0.85
+MAX_QUERY_CHARS = 2000
+
+
+class Selection:
+    """The declared tools. `tool_store` and big results change them, so read them at each step."""
+
+    def __init__(self, catalog: Catalog, plan: Plan, max_result_chars: int) -> None:
+        self.note = plan.note
+        self._catalog = catalog
+        self._plan = plan
+        self._max_result_chars = max_result_chars
+        self._max_chars = plan.budget_tokens * CHARS_PER_TOKEN
+        self._declared = dict(plan.pinned)
+        self._chars = sum(each.chars for each in plan.pinned.values())
+        # The tools opened or called in this turn, the latest last.
+        self._in_use: dict[str, None] = {}
+
+    @property
+    def declarations(self) -> list[Json]:
+        return [each.json for each in self._declared.values()]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._declared)
+
+    @property
+    def whole(self) -> bool:
+        """Every tool that is not deferred is declared."""
+        return self._plan.searched is None and self._plan.spare.keys() <= self._declared.keys()
+
+    def observe(self, finished: CallFinished) -> None:
+        call, outcome = finished.call, finished.outcome
+        if call.tool in self._declared:
+            self._use(call.tool)
+        if call.tool == TOOL_STORE and outcome.ok and call.arguments.get("action") != "execute":
+            for name in outcome.result.get("closed", ()):
+                self._close(name)
+            # Where not all fit, those that were named first stay.
+            for name in reversed(outcome.result.get("opened", ())):
+                self._open(name)
+        # What a script fetches never reaches the model.
+        may_need_reader = call.parent_id is None and READ_RESULT not in self._declared
+        if may_need_reader and whole_text(outcome, self._max_result_chars) is None:
+            self._open(READ_RESULT)
+
+    def preselect(self, best: list[Tool], lesser: list[Tool], earlier: list[Tool]) -> None:
+        """Admit tools by their worth, then put them in the order that changes least."""
+        # These were asked for by name, and search would not bring them back.
+        opened = [tool.name for tool in earlier if self._catalog.is_deferred(tool)]
+        if READ_RESULT in opened:
+            self._open(READ_RESULT)
+        self._admit([t.name for t in best[:1]] + opened + [t.name for t in (*best, *earlier)])
+        self._admit([tool.name for tool in lesser], share=LESSER_HITS_SHARE)
+        self._admit(self._plan.spare)
+        order = (*self._plan.pinned, *(t.name for t in earlier), *self._plan.spare, *self._declared)
+        self._declared = {name: self._declared[name] for name in order if name in self._declared}
+
+    def _admit(self, names: Iterable[str], *, share: float = 1) -> None:
+        for name in names:
+            each = None if name in self._declared else self._declaration(name)
+            if each and self._chars + each.chars <= self._max_chars * share:
+                self._add(name, each)
+
+    def _open(self, name: str) -> None:
+        if name not in self._declared and (each := self._declaration(name)):
+            giving_way = self._giving_way(self._chars + each.chars - self._max_chars)
+            # A handle is useless without its reader, so that one may exceed the budget.
+            if giving_way is None and name != READ_RESULT:
+                return
+            for other in giving_way or ():
+                self._close(other)
+            self._add(name, each)
+        self._use(name)
+
+    def _giving_way(self, chars: int) -> list[str] | None:
+        """Pick from the end of the list, whose start a provider may have cached."""
+        idle = [name for name in reversed(self._declared) if name not in self._in_use]
+        picked = []
+        for name in (*idle, *self._in_use):
+            if chars > 0 and name in self._declared and name not in self._plan.pinned:
+                chars -= self._declared[name].chars
+                picked.append(name)
+        return picked if chars <= 0 else None
+
+    def _add(self, name: str, declaration: Declaration) -> None:
+        self._declared[name] = declaration
+        self._chars += declaration.chars
+
+    def _close(self, name: str) -> None:
+        if name in self._declared and name not in self._plan.pinned:
+            self._chars -= self._declared.pop(name).chars
+
+    def _use(self, name: str) -> None:
+        self._in_use.pop(name, None)
+        self._in_use[name] = None
+
+    def _declaration(self, name: str) -> Declaration | None:
+        if name in self._plan.spare:
+            return self._plan.spare[name]
+        tool = self._catalog.get(name)
+        return declaration_of(tool, tool_tokens(tool, self._plan.budget_tokens)) if tool else None
+
+
+class Selector:
+    def __init__(self, search: ToolSearch) -> None:
+        self._search = search
+        self._plans: WeakKeyDictionary[Catalog, dict[object, Plan]] = WeakKeyDictionary()
+
+    async def select(
+        self,
+        catalog: Catalog,
+        *,
+        user_messages: Sequence[str],
+        primary: tuple[str, ...],
+        budget_tokens: int,
+        earlier: Sequence[str] = (),
+        max_result_chars: int = DEFAULT_MAX_CHARS,
+    ) -> Selection:
+        """Choose for one turn. `earlier` is the previous turn's `Selection.names`.
+
+        `max_result_chars` is the limit that `Results.present` is given in this turn.
+        """
+        plans = self._plans.setdefault(catalog, {})
+        key = (primary, budget_tokens)
+        if key not in plans:
+            plans[key] = await asyncio.to_thread(make_plan, catalog, primary, budget_tokens)
+        plan = plans[key]
+        kept = [tool for name in earlier if (tool := catalog.get(name))]
+        best, lesser = await self._find(plan.searched, user_messages) if plan.searched else ([], [])
+        if kept:
+            lesser = []  # not worth a changed prompt
+        await _write_declarations([*best, *lesser, *kept], plan)
+        selection = Selection(catalog, plan, max_result_chars)
+        selection.preselect(best, lesser, kept)
+        return selection
+
+    async def _find(
+        self, catalog: Catalog, user_messages: Sequence[str]
+    ) -> tuple[list[Tool], list[Tool]]:
+        """The hits that must be declared, best first, and those that may be."""
+        queries = [_query(text) for text in user_messages[-1 - EARLIER_MESSAGES :] if text.strip()]
+        if not queries:
+            return [], []
+        newest = await self._search.search(catalog, queries.pop(), limit=MAX_HITS)
+        before: list[Tool] = []
+        for query in reversed(queries):
+            before += await self._search.search(catalog, query, limit=HITS_PER_EARLIER_MESSAGE)
+        # The previous message's best hit outranks the tail of the newest one's.
+        return [*newest[:3], *before[:1], *newest[3:BEST_HITS], *before[1:]], newest[BEST_HITS:]
+
+
+def _query(message: str) -> str:
+    """The request stands before or after whatever was pasted with it."""
+    half = MAX_QUERY_CHARS // 2 - 1
+    return message if len(message) <= MAX_QUERY_CHARS else f"{message[:half]}\n{message[-half:]}"
+
+
+async def _write_declarations(tools: list[Tool], plan: Plan) -> None:
+    """Building a large schema takes too long for the event loop."""
+    shares = {
+        tool: tool_tokens(tool, plan.budget_tokens)
+        for tool in tools
+        if tool.name not in plan.pinned and tool.name not in plan.spare
+    }
+    if not all(is_written(tool, tokens) for tool, tokens in shares.items()):
+        await asyncio.to_thread(lambda: [declaration_of(*share) for share in shares.items()])

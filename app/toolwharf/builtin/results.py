@@ -1,0 +1,41 @@
+"""The tool that reads a result which was too large to show."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from toolwharf.budget.results import Results
+from toolwharf.core.context import CallContext
+from toolwharf.core.tool import Tool
+from toolwharf.sources.functions import function_tool
+
+_MAX_OFFSET = 2**31
+
+
+def read_result_tool(results: Results) -> Tool:
+    async def read_result(
+        context: CallContext,
+        handle: str,
+        query: str = "",
+        offset: Annotated[int, Field(ge=0)] = 0,
+        limit: Annotated[int, Field(ge=0)] = 0,
+    ) -> Any:
+        """Filter, count or page a result that was too large to show.
+
+        Args:
+            query: JMESPath, such as items[?state=='open' && price > `10`].name,
+                sum(items[].price) or length(@).
+            offset: The first item or character to show.
+            limit: How many. 0 is as many as fit.
+        """
+        return await results.read(
+            handle.strip(),
+            context,
+            query=query.strip() or None,
+            offset=min(offset, _MAX_OFFSET) or None,
+            limit=min(limit, _MAX_OFFSET) or None,
+        )
+
+    # Declared when a handle is first given out.
+    return replace(function_tool(read_result), deferred=True)
