@@ -37,7 +37,7 @@ class Container:
 
     @property
     def group(self) -> str:
-        """The name that replicas share. It is cut from the container's name, which no image sets."""
+        """The name that replicas share, cut from the container's name, which no image sets."""
         if self._label("swarm.service.name"):
             return re.sub(r"\.\w+\.[a-z0-9]{25}$", "", self.name)
         if self._label("compose.service"):
@@ -46,6 +46,9 @@ class Container:
         return self.name
 
     def _label(self, key: str) -> str:
+        # An image that Compose built keeps some of its labels, wherever it is run.
+        if key.startswith("compose.") and "com.docker.compose.container-number" not in self.labels:
+            return ""
         return self.labels.get(f"com.docker.{key}", "")
 
 

@@ -51,13 +51,13 @@ class Engine:
     async def containers(self) -> list[Json]:
         assert self._client
         try:
-            return await asyncio.to_thread(self._client.containers)
+            return list(await asyncio.to_thread(self._client.containers))
         except OSError as error:  # All of the SDK's HTTP errors are.
             raise Unavailable(_cause(error)) from error
 
     async def events(self, timeout_seconds: float) -> list[Json]:
         """Wait for the next event, and return it with all that have come since."""
-        batch = []
+        batch: list[Json] = []
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_seconds):
                 while not batch or not self._news.empty():

@@ -111,7 +111,7 @@ def _port(value: str) -> int:
 
 
 def _settings(ours: Mapping[str, str]) -> Json:
-    settings: Json = {key: _patterns(ours[key]) for key in ("include", "exclude") if ours.get(key)}
+    settings: Json = {k: _patterns(k, ours[k]) for k in ("include", "exclude") if ours.get(k)}
     if switch := ours.get("defer_loading", "").lower():
         if switch not in _SWITCHES:
             raise _bad("defer_loading", "must be true or false.")
@@ -123,10 +123,13 @@ def _settings(ours: Mapping[str, str]) -> Json:
     return settings
 
 
-def _patterns(value: str) -> list[str]:
+def _patterns(key: str, value: str) -> list[str]:
     if value[0] == "[" and value[-1] == "]":
         value = value[1:-1]
-    return [pattern for part in re.split(r"[,\n]", value) if (pattern := _unquoted(part))]
+    patterns = [pattern for part in re.split(r"[,\n]", value) if (pattern := _unquoted(part))]
+    if not patterns:
+        raise _bad(key, "names no pattern. Remove it, or write it like: GET /items*, orders")
+    return patterns
 
 
 def _bad(key: str, fault: str) -> SourceError:
