@@ -1,0 +1,159 @@
+"""Every provider that does not speak OpenAI's protocol, through LiteLLM."""
+
+import asyncio
+import copy
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from toolwharf.core.errors import ModelError, ToolwharfError
+from toolwharf.core.jsontext import Json
+from toolwharf.models.failures import Failures
+from toolwharf.models.profile import ModelProfile
+from toolwharf.models.protocol import Delta, ModelReply, ModelRequest
+from toolwharf.models.reply import ReplyBuilder
+
+# Left alone, importing LiteLLM reads any .env that it finds, and fetches lists from GitHub.
+_OFFLINE = {
+    "LITELLM_MODE": "PRODUCTION",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_BLOG_POSTS": "True",
+}
+
+
+@cache
+def _import_litellm() -> Any:
+    for name, value in _OFFLINE.items():
+        os.environ.setdefault(name, value)
+    import litellm
+
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    litellm.aiohttp_trust_env = True
+    # Lets it mend a history for Anthropic, which refuses earlier calls when no tool is declared.
+    litellm.modify_params = True
+    # Its records quote requests, keys included, and each failure is reported here anyway.
+    logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    return litellm
+
+
+class GatewayModel:
+    def __init__(self, profile: ModelProfile, *, label: str) -> None:
+        self._profile = profile
+        self._label = label
+        self._name = f"{profile.provider.name}/{profile.served_name}"
+        self._loading: asyncio.Task[Any] | None = None
+        # What keeps this model from ever answering, if anything does. Known once it is loaded.
+        self.fault: str | None = None
+        secret = ("KEY", "TOKEN", "SECRET", "PASSWORD")
+        given = {**os.environ, **profile.extra}.items()
+        secrets = [str(v) for name, v in given if any(word in name.upper() for word in secret)]
+        secrets += [profile.api_key or "", *profile.headers.values()]
+        self._failures = Failures(label, secrets)
+
+    @property
+    def is_loading(self) -> bool:
+        return self._loading is not None and not self._loading.done()
+
+    def start(self) -> asyncio.Task[Any]:
+        self._loading = self._loading or asyncio.create_task(asyncio.to_thread(self._load))
+        return self._loading
+
+    async def close(self) -> None:
+        if self._loading and (litellm := await self._loading):
+            await litellm.close_litellm_async_clients()
+
+    async def complete(
+        self, request: ModelRequest, on_delta: Callable[[Delta], None] | None = None
+    ) -> ModelReply:
+        litellm = await asyncio.shield(self.start())
+        if self.fault:
+            raise ModelError(self.fault)
+        builder = ReplyBuilder(self._failures, on_delta)
+        arguments = self._arguments(request)
+        try:
+            if on_delta:
+                usage = {"include_usage": True}
+                stream = await litellm.acompletion(**arguments, stream=True, stream_options=usage)
+                await self._read(stream, builder)
+            else:
+                builder.add([(await litellm.acompletion(**arguments)).model_dump(warnings=False)])
+        except ToolwharfError:
+            raise
+        except Exception as error:
+            # The cause is dropped on purpose: its text may hold a key.
+            raise self._translate(litellm, error) from None
+        return builder.build(request.messages)
+
+    def _load(self) -> Any:
+        litellm = _import_litellm()
+        profile, provider = self._profile, self._profile.provider
+        if provider.name not in litellm.provider_list:
+            self.fault = (
+                f"{self._label} names the provider {provider.name!r}, which LiteLLM does not know. "
+                f"For a server that speaks OpenAI's protocol, write openai/{profile.model} and "
+                "set base_url."
+            )
+        elif provider.key_variables and not (self._key() or profile.extra or profile.headers):
+            variable = provider.key_variables[0]
+            if provider.name != "azure":  # Azure has other ways to sign in.
+                self.fault = f"{self._label} has no key. Set {variable}, or the profile's api_key."
+        return litellm
+
+    def _key(self) -> str | None:
+        profile = self._profile
+        # At another address, `openai/` is a protocol's name and OpenAI's key has no business there.
+        is_foreign = profile.base_url and profile.provider.name == "openai"
+        variables = () if is_foreign else profile.provider.key_variables
+        key = profile.api_key or next(filter(None, map(os.environ.get, variables)), None)
+        needs_placeholder = variables and profile.provider.name != "azure"
+        return key or ("none" if profile.base_url and (is_foreign or needs_placeholder) else None)
+
+    def _arguments(self, request: ModelRequest) -> Json:
+        profile = self._profile
+        # LiteLLM changes what it is given, and these values are shared.
+        arguments = copy.deepcopy(
+            profile.request_fields(request.options)
+            | {"messages": list(request.messages), "tools": list(request.tools) or None}
+        )
+        if profile.provider.name == "ollama_chat":
+            # Ollama's own default is so small that it cuts the tools out, without a word.
+            arguments.setdefault("num_ctx", profile.context_window)
+        return arguments | {
+            "model": self._name,
+            "api_base": profile.base_url,
+            "api_key": self._key(),
+            "extra_headers": dict(profile.headers) or None,
+            "timeout": profile.silence_seconds,
+            # Retries of its own would stack up under the profile's fallbacks.
+            "max_retries": 0,
+            "num_retries": 0,
+            "drop_params": True,
+        }
+
+    async def _read(self, stream: Any, builder: ReplyBuilder) -> None:
+        try:
+            while True:
+                async with asyncio.timeout(self._profile.silence_seconds):
+                    chunk = await anext(stream, None)
+                if chunk is None:
+                    break
+                builder.add([chunk.model_dump(warnings=False)])
+        finally:
+            await stream.aclose()
+
+    def _translate(self, litellm: Any, error: Exception) -> ToolwharfError:
+        error = getattr(error, "original_exception", None) or error
+        detail = str(getattr(error, "message", None) or error).partition("Traceback (most")[0]
+        detail = detail.replace("litellm.", "")
+        if isinstance(error, TimeoutError | litellm.Timeout):
+            return self._failures.silent(self._profile.silence_seconds)
+        if isinstance(error, litellm.APIConnectionError) or "connect" in detail.lower():
+            return self._failures.unreachable(detail)
+        if isinstance(status := getattr(error, "status_code", None), int):
+            headers = getattr(error, "litellm_response_headers", None)
+            return self._failures.refusal(status, detail, headers)
+        return self._failures.broken(detail)

@@ -1,0 +1,51 @@
+"""Retell a conversation in plain text, for a model that knows nothing of tool messages."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from toolwharf.core.jsontext import Json
+
+
+def text_of(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(part["text"] for part in content if part.get("type") == "text")
+    return content or ""
+
+
+def retell(
+    messages: Sequence[Json],
+    *,
+    preamble: str,
+    write_assistant: Callable[[str, list[Json]], str],
+    write_result: Callable[[str], str],
+    closing: str = "",
+) -> list[Json]:
+    """Give one system message, then turns that alternate, as strict chat templates demand.
+
+    `write_assistant` is given the text and the `function` of each call. `closing` ends the last turn.
+    """
+    system = [preamble]
+    turns: list[Json] = []
+    for message in (*messages, {"role": "user", "content": closing}):
+        role, content = message["role"], message.get("content")
+        if role in ("system", "developer"):
+            system.append(text_of(content))
+            continue
+        if role == "assistant":
+            calls = [call["function"] for call in message.get("tool_calls") or ()]
+            content = write_assistant(text_of(content), calls)
+        elif role != "user":
+            role, content = "user", write_result(text_of(content))
+        if content and turns and turns[-1]["role"] == role:
+            turns[-1]["content"] = _join(turns[-1]["content"], content)
+        elif content:
+            turns.append({"role": role, "content": content})
+    opening = "\n\n".join(filter(None, system))
+    return [{"role": "system", "content": opening}, *turns] if opening else turns
+
+
+def _join(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n{second}"
+    both = ([{"type": "text", "text": c}] if isinstance(c, str) else c for c in (first, second))
+    return [part for parts in both for part in parts]
