@@ -1,13 +1,15 @@
 import asyncio
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from tests.docker.fake_engine import FakeEngine, until
 from toolwharf.sources.docker import proxy
+from toolwharf.sources.docker.config import DockerConfig
+from toolwharf.sources.docker.discovery import DockerDiscovery
 
 
 @pytest.fixture
@@ -34,3 +36,18 @@ async def proxy_path(engine):
         with suppress(ProcessLookupError):
             process.terminate()
         assert await process.wait() == 0
+
+
+@pytest.fixture
+def discovering(bench, proxy_path):
+    @asynccontextmanager
+    async def discovering(host=proxy_path, **overrides):
+        discovery = DockerDiscovery(DockerConfig(host=host), bench.registry, overrides=overrides)
+        task = asyncio.create_task(discovery.run())
+        try:
+            yield discovery
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    return discovering

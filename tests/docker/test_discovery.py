@@ -1,7 +1,5 @@
 """The real SDK, proxy, registry and OpenAPI source, against a make-believe engine."""
 
-import asyncio
-from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,8 +8,6 @@ from fastapi import FastAPI, Request
 from tests.docker.fake_engine import until
 from tests.docker.listing import LABELLED, listed
 from tests.support.serving import CLOSED_URL, free_port, serve_app
-from toolwharf.sources.docker.config import DockerConfig
-from toolwharf.sources.docker.discovery import DockerDiscovery
 
 
 def api(operation="ping", **fields):
@@ -33,21 +29,6 @@ def container(origin, name="shop", labels=LABELLED):
 def origin():
     with serve_app(api()) as origin:
         yield origin
-
-
-@pytest.fixture
-def discovering(bench, proxy_path):
-    @asynccontextmanager
-    async def discovering(host=proxy_path, **overrides):
-        discovery = DockerDiscovery(DockerConfig(host=host), bench.registry, overrides=overrides)
-        task = asyncio.create_task(discovery.run())
-        try:
-            yield discovery
-        finally:
-            task.cancel()
-            await asyncio.wait([task])
-
-    return discovering
 
 
 def tools(bench):

@@ -1,0 +1,27 @@
+# Open WebUI as the chat page, on http://127.0.0.1:3000. Start toolwharf first, then:
+#   WEBUI_TOOLWHARF_KEY=... docker compose -f stacks/open-webui.yml up -d
+# Everybody on the page shares that key, so make a user key for it (POST /v1/keys).
+# Open WebUI keeps these settings from its first start. Later, change them in its admin panel.
+name: toolwharf-open-webui
+
+services:
+  open-webui:
+    image: ghcr.io/open-webui/open-webui:main
+    restart: unless-stopped
+    ports: ["127.0.0.1:3000:8080"]
+    environment:
+      OPENAI_API_BASE_URL: http://toolwharf:8080/v1
+      OPENAI_API_KEY: ${WEBUI_TOOLWHARF_KEY:-}
+      ENABLE_OLLAMA_API: "false"
+      DEFAULT_MODELS: toolwharf
+      # Titles, tags and follow-ups go to the agent that has no tools.
+      TASK_MODEL_EXTERNAL: toolwharf-simple
+    volumes: [data:/app/backend/data]
+
+networks:
+  default:
+    name: ${NETWORK_NAME:-toolwharf}
+    external: true
+
+volumes:
+  data:

@@ -1,0 +1,32 @@
+"""Every Compose file is valid, and the pasted stack is confined like the one that is run."""
+
+import pytest
+import yaml
+
+from tests.stack.compose import ROOT, docker
+
+FILES = [ROOT / "docker-compose.yml", *sorted(ROOT.glob("stacks/*.yml"))]
+
+
+@pytest.mark.stack
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
+def test_compose_accepts_the_file(file):
+    assert docker("compose", "--file", file, "config", "--services")
+
+
+@pytest.mark.stack
+def test_swarm_accepts_the_replicas():
+    assert "replicas: 2" in docker("stack", "config", "--compose-file", "stacks/replicas.yml")
+
+
+@pytest.mark.parametrize("name", ["toolwharf", "worker", "docker-proxy"])
+def test_the_portainer_stack_keeps_up_with_the_compose_file(name):
+    differing = {"build", "pull_policy", "command"}
+    if name == "toolwharf":
+        differing |= {"ports", "env_file", "environment", "volumes", "depends_on"}
+
+    def service(file):
+        fields = yaml.safe_load((ROOT / file).read_text())["services"][name]
+        return {key: value for key, value in fields.items() if key not in differing}
+
+    assert service("stacks/core-ai.yml") == service("docker-compose.yml")
