@@ -45,6 +45,7 @@ _SHORT_VALUES_CHARS = 120
 _SENTENCE_CHARS = 120
 _MAX_DEPTH = 24
 _MAX_MISSES = 60
+_RECURSIVE = "Shaped like the one that encloses it."
 # When members are left out, this much of the room goes to naming them.
 _NAMES_SHARE = 0.2
 # "name__contains" and "created[gt]" only refine a member that stands beside them.
@@ -78,7 +79,7 @@ class _Node:
     shown: Json
     level: Level
     rank: float
-    enclosing: frozenset[str]
+    enclosing: frozenset[object]
     depth: int
 
     @property
@@ -95,9 +96,9 @@ class _Draft:
         self._objects: list[_Node] = []
         self.complete = True
         level = read_level(schema, self._definitions)
-        self.root = _outline(level) | ({"properties": {}} if "properties" in schema else {})
+        self.root: Json = _outline(level) | ({"properties": {}} if "properties" in schema else {})
         self._room = max_chars - declared_chars(self.root)
-        self._plan(_Node(self.root, level, 0, level.names, 0))
+        self._plan(_Node(self.root, level, 0, frozenset([level.identity]), 0))
         misses = 0
         while self._steps and misses < _MAX_MISSES:
             misses += not heapq.heappop(self._steps)[2]()
@@ -199,14 +200,18 @@ class _Draft:
         return is_self_contained and self._put(node.shown, keyword, value)
 
     def _descend(self, parent: _Node, shown: Json, level: Level, rank: float) -> None:
-        is_recursive = bool(level.names) and level.names <= parent.enclosing
-        if is_recursive or parent.depth >= _MAX_DEPTH:
+        if level.names and level.identity in parent.enclosing:
+            self.complete = False
+            self._later(rank + _VALUES, self._put, shown, "description", _RECURSIVE)
+        elif parent.depth >= _MAX_DEPTH:
             self.complete = False
         else:
-            self._plan(_Node(shown, level, rank, parent.enclosing | level.names, parent.depth + 1))
+            enclosing = parent.enclosing | {level.identity}
+            self._plan(_Node(shown, level, rank, enclosing, parent.depth + 1))
 
     def _later(self, rank: float, step: Callable[..., bool], *arguments: Any) -> None:
-        heapq.heappush(self._steps, (rank, next(self._order), partial(step, *arguments)))
+        bound: Callable[[], bool] = partial(step, *arguments)
+        heapq.heappush(self._steps, (rank, next(self._order), bound))
 
     def _put(self, shown: Json, keyword: str, value: Any) -> bool:
         if keyword == "description" and not value:

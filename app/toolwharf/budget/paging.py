@@ -8,7 +8,7 @@ from toolwharf.budget.size import prompt_text
 from toolwharf.core.jsontext import Json, dumps
 
 
-def page(value: Any, *, offset: int, limit: int | None, max_chars: int | None) -> Json:
+def page(value: Any, *, offset: int, limit: int | None, max_chars: int | None = None) -> Json:
     """Offsets count items, members or characters. `next_offset` is null on the last page."""
     if not isinstance(value, list | dict | str):
         return {"value": value}

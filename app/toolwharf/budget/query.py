@@ -4,6 +4,7 @@ from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
 from toolwharf.core.errors import ToolError
@@ -14,6 +15,7 @@ _CHARS_PER_STEP = 32
 # Only these can repeat a value, and so make a result that is far larger than the data.
 _REPEATING = ("multi_select_list", "multi_select_dict", "literal")
 _WALKING = ("function_expression", "flatten", "slice")
+_FUNCTIONS = Functions()
 
 EXAMPLES = (
     "items[?state=='open' && price > `10`].name, sum(items[].price), length(items), "
@@ -64,7 +66,7 @@ class _Metered(TreeInterpreter):
         arguments = [self.visit(child, value) for child in node["children"]]
         if node["value"] == "join" and len(arguments) == 2:
             self._charge(_length(arguments[0]) * _length(arguments[1]))
-        return self._functions.call_function(node["value"], arguments)
+        return _FUNCTIONS.call_function(node["value"], arguments)
 
     def _charge_whole(self, value: Any) -> None:
         unread = [value]

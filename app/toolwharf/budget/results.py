@@ -44,10 +44,14 @@ class Results:
             return text
         max_chars = max(max_chars, MIN_CHARS)
         value = await asyncio.to_thread(_parsed, _value(outcome))
-        # The limit is kept too, so that pages suit the model that was given the handle.
-        data = await asyncio.to_thread(encode, [max_chars, value])
-        head = await self._keep(data, context)
-        head["size_bytes"] = len(data) - len(f"[{max_chars},]")
+        try:
+            # The limit is kept too, so that pages suit the model that was given the handle.
+            data = await asyncio.to_thread(encode, [max_chars, value])
+        except RecursionError:
+            head: Json = {"note": "Nested too deeply to show whole, or to keep."}
+        else:
+            head = await self._keep(data, context)
+            head["size_bytes"] = len(data) - len(f"[{max_chars},]")
         return await asyncio.to_thread(_summarize, head, value, max_chars)
 
     async def read(
@@ -55,9 +59,9 @@ class Results:
         handle: str,
         context: CallContext,
         *,
-        query: str | None = None,
-        offset: int | None = None,
-        limit: int | None = None,
+        query: str,
+        offset: int,
+        limit: int | None,
     ) -> Any:
         """Give a model a page that fits. Give others all that they ask for."""
 
@@ -65,12 +69,10 @@ class Results:
             max_chars, whole = json.loads(data)
             value = run_query(query, whole) if query else whole
             if context.origin != "model":
-                if offset is None and limit is None:
-                    return value
-                return page(value, offset=offset or 0, limit=limit, max_chars=None)
+                return page(value, offset=offset, limit=limit) if offset or limit else value
             if query and value in (None, []):
                 return _explain_nothing(value, whole, max_chars)
-            return page(value, offset=offset or 0, limit=limit, max_chars=max_chars)
+            return page(value, offset=offset, limit=limit, max_chars=max_chars)
 
         async with self._reading:
             return await asyncio.to_thread(answer, await self._handles.get(handle, context.caller))

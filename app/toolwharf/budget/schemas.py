@@ -23,6 +23,11 @@ class Level:
         return members
 
     @property
+    def identity(self) -> object:
+        """Equal for two uses of one definition, but not for two that merely share a base."""
+        return (self.names, tuple(self.members))
+
+    @property
     def variants(self) -> list[Any]:
         return next((self.keywords[union] for union in UNIONS if union in self.keywords), [])
 

@@ -57,8 +57,7 @@ class Selection:
         if call.tool == TOOL_STORE and outcome.ok and call.arguments.get("action") != "execute":
             for name in outcome.result.get("closed", ()):
                 self._close(name)
-            # Where not all fit, those that were named first stay.
-            for name in reversed(outcome.result.get("opened", ())):
+            for name in outcome.result.get("opened", ()):
                 self._open(name)
         # What a script fetches never reaches the model.
         may_need_reader = call.parent_id is None and READ_RESULT not in self._declared

@@ -32,10 +32,15 @@ def read_result_tool(results: Results) -> Tool:
         return await results.read(
             handle.strip(),
             context,
-            query=query.strip() or None,
-            offset=min(offset, _MAX_OFFSET) or None,
-            limit=min(limit, _MAX_OFFSET) or None,
+            query=query.strip(),
+            offset=int(min(offset, _MAX_OFFSET)),
+            limit=int(min(limit, _MAX_OFFSET)) or None,
         )
 
-    # Declared when a handle is first given out.
-    return replace(function_tool(read_result), deferred=True)
+    return replace(
+        function_tool(read_result),
+        # The answer is JSON already, and too large to be copied on the event loop.
+        run=lambda arguments, context: read_result(context, **arguments),
+        # Declared when a handle is first given out.
+        deferred=True,
+    )

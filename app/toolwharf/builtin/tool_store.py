@@ -19,7 +19,7 @@ from toolwharf.core.errors import ToolError
 from toolwharf.core.jsontext import Json
 from toolwharf.core.patterns import matches
 from toolwharf.core.tool import LOCAL, Schemas, Tool
-from toolwharf.sandbox.stubs import signature
+from toolwharf.sandbox.stubs import describe
 from toolwharf.search.engine import ToolSearch
 
 SEARCH_HITS = 8
@@ -106,7 +106,7 @@ async def _search(request: _Request, search: ToolSearch) -> Json:
     if request.format == "secondary":
         return {"tools": [tool.name for tool in hits]}
     if request.format == "python":
-        return {"tools": await asyncio.to_thread(lambda: [_in_python(tool) for tool in hits])}
+        return await asyncio.to_thread(_in_python, hits, request.catalog)
     return {"tools": await asyncio.to_thread(lambda: [_in_brief(tool) for tool in hits])}
 
 
@@ -121,7 +121,7 @@ def _info(request: _Request) -> Json:
         )
     if request.format == "python":
         # For a script, which needs no tool declared.
-        return {"tools": [_in_python(tool) for tool in tools]}
+        return _in_python(tools, request.catalog)
     if request.format == "full":
         described = [_in_full(tool) for tool in tools]
     else:
@@ -175,8 +175,8 @@ def _in_brief(tool: Tool) -> Json:
     }
 
 
-def _in_python(tool: Tool) -> Json:
-    return {"name": tool.name, "python": signature(tool)}
+def _in_python(tools: list[Tool], catalog: Catalog) -> Json:
+    return {"tools": [{"name": tool.name, "python": describe(tool, catalog)} for tool in tools]}
 
 
 def _in_full(tool: Tool) -> Json:
