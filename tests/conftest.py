@@ -1,9 +1,46 @@
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.support.dispatch import open_bench
+from tests.support.postgres import postgres_server
+from tests.support.scripted import scripted_model
+from toolwharf.store.database import Database
+from toolwharf.store.vault import Vault
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture
 async def bench():
     async with open_bench() as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def model():
+    with scripted_model() as scripted:
+        yield scripted
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/test.sqlite3"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+async def database(database_url):
+    opened = Database(database_url, Vault("a secret key for tests"))
+    await opened.open()
+    yield opened
+    await opened.close()

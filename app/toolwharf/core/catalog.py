@@ -82,7 +82,7 @@ class Catalog:
         """The tools that exist for a key, switched on or not."""
 
         def keeps(tool: Tool) -> bool:
-            return (caller.is_admin or not tool.admin_only) and matches(caller.tools, tool.name)
+            return (caller.is_admin or not tool.admin_only) and _is_within(caller.tools, tool)
 
         return self._view((caller.tools, caller.is_admin), keeps, self.patterns)
 
@@ -90,7 +90,7 @@ class Catalog:
         """The tools that match an agent's patterns and are neither switched off nor denied."""
         wanted = self.patterns if patterns is None else patterns
         return self._view(
-            wanted, lambda t: matches(wanted, t.name) and self.rule(t) != "deny", wanted
+            wanted, lambda t: _is_within(wanted, t) and self.rule(t) != "deny", wanted
         )
 
     def nearest(self, name: str) -> list[str]:
@@ -110,3 +110,7 @@ class Catalog:
                 self.sections, disabled=self.disabled, tools=tools, patterns=patterns
             )
         return self._views[key]
+
+
+def _is_within(patterns: tuple[str, ...], tool: Tool) -> bool:
+    return bool(patterns) if tool.companion else matches(patterns, tool.name)

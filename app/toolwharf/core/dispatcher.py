@@ -138,7 +138,7 @@ class Dispatcher:
         except TimeoutError:
             limit = section.config.max_concurrent_calls
             message = f"{tool.source} is busy with {limit} calls. Try again shortly."
-            raise ToolError(message, type="busy") from None
+            raise ToolError(message, type="overloaded") from None
         try:
             yield
         finally:

@@ -55,4 +55,15 @@ class Stage:
     detail: str = ""
 
 
-CallEvent = CallStarted | CallFinished | Stage
+@dataclass(frozen=True, kw_only=True)
+class ModelStep:
+    """One request to a model has ended."""
+
+    profile: str
+    started_at: float
+    seconds: float
+    prompt_tokens: int
+    completion_tokens: int
+
+
+CallEvent = CallStarted | CallFinished | Stage | ModelStep

@@ -47,6 +47,7 @@ class Entry:
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
     task: asyncio.Task[None] | None = None
+    waiting: asyncio.Task[None] | None = None
 
     @property
     def status(self) -> Status:
@@ -88,6 +89,8 @@ class Registry:
     def start(self, entry: Entry) -> None:
         """Declare a source that loads in the background, and is retried for as long as it fails."""
         self.check_free(entry.name, entry.declared_by)
+        if replaced := self.entries.get(entry.name):
+            entry.section = replaced.section  # stands in until the first try has ended
         self._install(entry)
 
     def remove(self, name: str) -> None:
@@ -99,7 +102,15 @@ class Registry:
         entry = self.entry(name)
         await self._load(entry)
         await self._save(entry)
+        if entry.error:
+            self.wake(name)  # so that it is retried
         return entry
+
+    def wake(self, name: str) -> None:
+        """Have a source that is waiting for a change load again, in the background."""
+        entry = self.entries.get(name)
+        if entry and entry.waiting:
+            entry.waiting.cancel()
 
     def entry(self, name: str) -> Entry:
         if name not in self.entries:
@@ -151,8 +162,7 @@ class Registry:
         task.add_done_callback(self._closing.discard)
 
     async def _follow(self, entry: Entry) -> None:
-        if not entry.section:
-            await self._restore(entry)
+        if not entry.loaded:
             await self._load(entry)
         failures = 0
         while True:
@@ -162,18 +172,24 @@ class Registry:
             else:
                 failures = 0
                 await self._save(entry)
-                await entry.source.changed()
+                entry.waiting = asyncio.create_task(entry.source.changed())
+                await asyncio.gather(entry.waiting, return_exceptions=True)
             await self._load(entry)
 
     async def _load(self, entry: Entry) -> None:
         async with entry.loading:
             try:
+                if not entry.loaded:
+                    await self._restore(entry)
                 listing = await entry.source.load()
             except Exception as error:
                 if str(error) != entry.error:
                     is_ours = not isinstance(error, SourceError | Unavailable)
                     logger.warning("Source %s: %s", entry.name, error, exc_info=is_ours)
                 entry.error = str(error) or type(error).__name__
+                if entry.section and not entry.loaded:
+                    entry.section = None
+                    self._swap()
             else:
                 if self._accept(entry, listing):
                     self._swap()
@@ -190,20 +206,17 @@ class Registry:
         return True
 
     async def _restore(self, entry: Entry) -> None:
-        if not self._snapshots:
+        snapshot = self._snapshots and await self._snapshots.get(entry.name, entry.config)
+        try:
+            listing = await entry.source.restore(snapshot) if snapshot else None
+        except SourceError as error:
+            logger.warning("Source %s: its last good tools are lost: %s", entry.name, error)
             return
-        async with entry.loading:
-            try:
-                snapshot = await self._snapshots.get(entry.name, entry.config)
-                listing = await entry.source.restore(snapshot) if snapshot else None
-            except (SourceError, Unavailable) as error:
-                logger.warning("Source %s: its last good tools are lost: %s", entry.name, error)
-                return
-            if listing:
-                entry.saved = listing
-                self._accept(entry, listing)
-                self._swap()
-                entry.tried.set()
+        if listing:
+            entry.saved = listing
+            self._accept(entry, listing)
+            self._swap()
+            entry.tried.set()
 
     async def _save(self, entry: Entry) -> None:
         listing = entry.loaded

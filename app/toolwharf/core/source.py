@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from toolwharf.core.errors import RequestError
+from toolwharf.core.errors import RequestError, SourceError
 from toolwharf.core.jsontext import Json
 from toolwharf.core.patterns import matches
 from toolwharf.core.tool import LOCAL, Effect, Tool
@@ -139,3 +139,13 @@ class FixedSource(Source):
 
     async def load(self) -> Listing:
         return self._listing
+
+
+class FailedSource(Source):
+    """A declaration that cannot work, kept so that its status can say why."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    async def load(self) -> Listing:
+        raise SourceError(self._reason)

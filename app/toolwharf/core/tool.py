@@ -54,6 +54,8 @@ class Tool:
     # Found by search, never listed up front.
     deferred: bool = False
     admin_only: bool = False
+    # Only reaches other tools and their results, so any patterns bring it along.
+    companion: bool = False
 
     @cached_property
     def schemas(self) -> Schemas:

@@ -43,17 +43,20 @@ def register_tool(
     """
 
     def register(function: Function) -> Function:
-        tool = function_tool(function, name=name, description=description, effect=effect)
-        taken = _registered.get(tool.name)
-        if taken and taken.revision != tool.revision:
+        made = function_tool(function, name=name, description=description, effect=effect)
+        taken = _registered.get(made.name)
+        if taken and taken.revision != made.revision:
             raise ValueError(
-                f"{taken.revision} and {tool.revision} are both registered as {tool.name!r}. "
+                f"{taken.revision} and {made.revision} are both registered as {made.name!r}. "
                 "Rename one, or pass name=."
             )
-        _registered[tool.name] = tool
+        _registered[made.name] = made
         return function
 
     return register(function) if function else register
+
+
+tool = register_tool
 
 
 def registered_tools() -> list[Tool]:

@@ -17,12 +17,13 @@ logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 
 
-def announce(connection: Connection, topic: str) -> None:
+def announce(connection: Connection, topic: str) -> int:
     """Tell every instance, this one included, once the transaction commits."""
     statement = insert_into(connection.dialect.name, revisions).values(topic=topic, number=1)
-    connection.execute(
-        statement.on_conflict_do_update(["topic"], set_={"number": revisions.c.number + 1})
+    counted = statement.on_conflict_do_update(
+        index_elements=["topic"], set_={"number": revisions.c.number + 1}
     )
+    return int(connection.execute(counted.returning(revisions.c.number)).scalar_one())
 
 
 class Changes:
@@ -38,13 +39,14 @@ class Changes:
         """`catch_up` gets the topic. It runs at start for topics ever announced; keep it quick."""
         self._watchers.append((pattern, catch_up))
 
-    def announce_soon(self, topic: str) -> None:
+    def tell_others(self, topic: str) -> None:
+        """Announce, with the next poll, something that this instance has already done."""
         self._unsent.add(topic)
 
     async def poll(self) -> None:
         for topic in list(self._unsent):
             self._unsent.discard(topic)
-            await self._announce(topic)
+            await self._tell_others(topic)
         rows = await self._database.read(lambda c: c.execute(select(revisions)).all())
         for topic, number in rows:
             if self._seen.get(topic) != number:
@@ -69,5 +71,7 @@ class Changes:
                     logger.info("The database is back")
                 self.is_current = True
 
-    async def _announce(self, topic: str) -> None:
-        await self._database.write(lambda connection: announce(connection, topic))
+    async def _tell_others(self, topic: str) -> None:
+        number = await self._database.write(lambda connection: announce(connection, topic))
+        if number == self._seen.get(topic, 0) + 1:
+            self._seen[topic] = number

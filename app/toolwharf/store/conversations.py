@@ -81,7 +81,8 @@ class Conversations:
             statement = insert_into(connection.dialect.name, conversations)
             touch = {"updated_at": statement.excluded.updated_at}
             connection.execute(
-                statement.on_conflict_do_update(["id"], set_=touch), asdict(conversation)
+                statement.on_conflict_do_update(index_elements=["id"], set_=touch),
+                asdict(conversation),
             )
             row = vars(turn) | {"sealed_content": self._database.vault.seal(turn.content)}
             del row["content"]

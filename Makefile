@@ -1,0 +1,78 @@
+# `make help` lists the targets.
+PYTHON ?= python3
+PORT ?= 8080
+EXAMPLE_PORT ?= 8081
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+PYTEST := $(BIN)/pytest
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: help run setup lint format docs lock test test-browser test-engine test-gitea test-install \
+	test-model test-node test-postgres test-stack
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' Makefile
+
+run: .venv/.service ## Start toolwharf beside the example service
+	@$(BIN)/python stacks/inventory/beside.py $(EXAMPLE_PORT) \
+		$(BIN)/toolwharf serve --port $(PORT) --openapi inventory=http://127.0.0.1:$(EXAMPLE_PORT)
+
+setup: .venv/.development ## Fill .venv with the service and the development tools
+
+.venv/.service: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "toolwharf needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@echo "Installing into .venv, which takes a few minutes the first time."
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) install --require-hashes --no-deps -r requirements.lock
+	$(PIP) install --no-deps --editable .
+	@touch $@
+
+.venv/.development: .venv/.service requirements-dev.lock
+	$(PIP) install --require-hashes --no-deps -r requirements-dev.lock
+	@touch $@
+
+lint: setup ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports --no-cache
+
+format: setup ## Mend what ruff can
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+docs: setup ## Write the generated reference again
+	$(BIN)/python docs/generate.py
+
+lock: ## Lock the dependencies again (needs uv)
+	$(LOCK) pyproject.toml -o requirements.lock
+	$(LOCK) --group dev -c requirements.lock -o requirements-dev.lock
+	$(LOCK) --group worker -c requirements-dev.lock -o app/toolwharf/sandbox/requirements-worker.lock
+
+test: setup ## Run the tests that need no key, network or Docker
+	$(PYTEST) -n 2 --dist loadfile
+
+test-model: setup ## With real models from the hub
+	$(PYTEST) -m model -rs
+
+test-gitea: setup ## With a real Gitea (needs gitea)
+	$(PYTEST) -m gitea
+
+test-postgres: setup ## With a real PostgreSQL and two replicas (needs pg_ctl)
+	$(PYTEST) -m postgres
+
+test-node: setup ## With MCP's reference servers and conformance suite (needs Node.js 22)
+	npm ci --silent --prefix tests/mcp
+	$(PYTEST) -m node
+
+test-browser: setup ## The console (needs Chromium)
+	$(PYTEST) -m browser
+
+test-install: setup ## Install from a wheel and from a git URL
+	$(PYTEST) -m install
+
+test-engine: setup ## The sandbox in a container (needs Docker)
+	tests/stack/with-engine.sh $(PYTEST) -m engine
+
+test-stack: setup ## The compose stack (needs Docker)
+	tests/stack/with-engine.sh $(PYTEST) -m stack

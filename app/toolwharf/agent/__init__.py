@@ -1,0 +1,1 @@
+"""Agents and their turns. The only home of Google ADK."""

@@ -1,0 +1,35 @@
+"""An agent: a model profile, instructions, tool patterns and limits."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DEFAULT_AGENT = "toolwharf"
+DEFAULT_PROFILE = "default"
+
+
+class AgentConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    description: str = Field("", description="Shown in lists of agents.")
+    model: str | None = Field(
+        None, description="A profile under `models`. If unset, a request may pick one."
+    )
+    instructions: str | None = Field(None, description="Replaces the built-in system prompt.")
+    tools: tuple[str, ...] = Field(("*",), description="Patterns of the tools that it may use.")
+    primary_tools: tuple[str, ...] = Field(
+        (), description="Patterns of the tools that are always declared to the model."
+    )
+    parallel_calls: bool = Field(True, description="Whether the calls of one step run together.")
+    max_calls: int = Field(30, ge=1, description="Tool calls in one turn.")
+    max_repeats: int = Field(3, ge=1, description="Identical calls in a row.")
+    timeout_seconds: float | None = Field(
+        None, gt=0, description="A turn's deadline. Default: 300, or 1,200 on an embedded model."
+    )
+    max_result_chars: int = Field(
+        12_000, ge=1_000, description="A larger result reaches the model as a handle."
+    )
+
+
+BUILT_IN_AGENTS = {
+    DEFAULT_AGENT: AgentConfig(description="Answers with every tool in the catalog."),
+    "toolwharf-simple": AgentConfig(description="The model alone, with no tools.", tools=()),
+}

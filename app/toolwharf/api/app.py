@@ -1,0 +1,61 @@
+"""The routes and the layers around them."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+
+from toolwharf.api import approvals, chat, conversations, keys, runs, sources, status, tools
+from toolwharf.api.access import Access
+from toolwharf.api.config import Limits
+from toolwharf.api.guard import Guard
+from toolwharf.api.replies import ErrorBody, answer_errors_in_shape
+from toolwharf.api.services import Services
+from toolwharf.core.jsontext import Json
+
+_RESOURCES = (chat, tools, sources, approvals, conversations, runs, keys, status)
+
+
+class _Api(FastAPI):
+    def openapi(self) -> Json:
+        """Keys are checked before any route, where FastAPI cannot see it."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}]
+        for path in ("/health", "/ready"):
+            document["paths"][path]["get"]["security"] = []
+        return document
+
+
+def build_app(
+    open_services: Callable[[], AbstractAsyncContextManager[Services]],
+    access: Access,
+    limits: Limits,
+) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with open_services() as app.state.services:
+            yield
+
+    app = _Api(
+        title="toolwharf",
+        version=version("toolwharf"),
+        lifespan=lifespan,
+        redoc_url=None,
+        responses={"default": {"model": ErrorBody, "description": "An error"}},
+    )
+    for resource in _RESOURCES:
+        app.include_router(resource.router)
+    answer_errors_in_shape(app)
+    app.add_middleware(Guard, access=access, limits=limits)
+    if access.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=access.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["retry-after", "x-should-retry", "mcp-session-id"],
+        )
+    return app

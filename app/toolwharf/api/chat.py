@@ -1,0 +1,149 @@
+"""OpenAI's chat protocol, whole and streamed."""
+
+import asyncio
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+from starlette.types import Receive, Scope, Send
+
+from toolwharf.agent.completion import completion
+from toolwharf.agent.config import DEFAULT_AGENT
+from toolwharf.agent.events import Reply, TurnEvent
+from toolwharf.agent.request import ChatRequest
+from toolwharf.agent.turn import Agents, Asker
+from toolwharf.api.access import AnyKey
+from toolwharf.api.chunks import KEEP_ALIVE, Chunks, frame
+from toolwharf.api.replies import JsonReply, describe_error, error_reply
+from toolwharf.api.services import Wired
+from toolwharf.core.errors import NotFound
+from toolwharf.core.events import CallStarted
+from toolwharf.core.jsontext import Json
+
+router = APIRouter(prefix="/v1", tags=["chat"])
+
+KEEP_ALIVE_SECONDS = 10
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+@router.post("/chat/completions")
+@router.post("/chat/adk")
+async def chat(body: ChatRequest, request: Request, caller: AnyKey, services: Wired) -> Response:
+    """Answer with the agent that `model` names."""
+    return _TurnResponse(services.agents, body, Asker(caller=caller, headers=request.headers))
+
+
+@router.post("/chat/simple")
+async def chat_simply(
+    body: ChatRequest, request: Request, caller: AnyKey, services: Wired
+) -> Response:
+    """Answer with no tool on offer, whatever the agent."""
+    asker = Asker(caller=caller, headers=request.headers, without_tools=True)
+    return _TurnResponse(services.agents, body, asker)
+
+
+@router.get("/models")
+async def list_agents(caller: AnyKey, services: Wired) -> Response:
+    """The agents that this key may chat with."""
+    agents = services.agents.visible_to(caller)
+    data = [_as_model(name, agent.description) for name, agent in agents.items()]
+    return JsonReply({"object": "list", "data": data, "has_more": False})
+
+
+@router.get("/models/{name}")
+async def get_agent(name: str, caller: AnyKey, services: Wired) -> Response:
+    if not (agent := services.agents.visible_to(caller).get(name)):
+        raise NotFound(f"There is no agent called {name[:80]!r}. List them at /v1/models.")
+    return JsonReply(_as_model(name, agent.description))
+
+
+def _as_model(name: str, description: str) -> Json:
+    return {
+        "id": name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "toolwharf",
+        "description": description,
+    }
+
+
+class _TurnResponse(Response):
+    """Runs a turn for as long as its client listens."""
+
+    def __init__(self, agents: Agents, body: ChatRequest, asker: Asker) -> None:
+        super().__init__()
+        self._agents, self._body, self._asker = agents, body, asker
+        self._events: list[TurnEvent] = []
+        self._news = asyncio.Event()
+        self._has_called = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        turn = asyncio.create_task(self._agents.turn(self._body, self._asker, self._emit))
+        turn.add_done_callback(lambda _: self._news.set())
+        listener = asyncio.create_task(_cancel_on_hang_up(turn, receive))
+        try:
+            # Until something has happened, a failure can still have its proper status.
+            await (self._next_news() if self._body.stream else asyncio.wait([turn]))
+            if turn.cancelled():
+                await Response(status_code=499)(scope, receive, send)
+            elif (
+                turn.done()
+                and isinstance(error := turn.exception(), Exception)
+                and not self._events
+            ):
+                # OpenAI's SDK would repeat the request, and with it the calls.
+                headers = {"x-should-retry": "false"} if self._has_called else None
+                await error_reply(error, headers)(scope, receive, send)
+            elif self._body.stream:
+                await self._stream(turn, send)
+            else:
+                await JsonReply(completion(turn.result()))(scope, receive, send)
+        finally:
+            turn.cancel()
+            listener.cancel()
+            await asyncio.gather(turn, listener, return_exceptions=True)
+
+    def _emit(self, event: TurnEvent) -> None:
+        self._has_called |= isinstance(event, CallStarted)
+        if self._body.stream:
+            self._events.append(event)
+            self._news.set()
+
+    async def _next_news(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                await self._news.wait()
+        self._news.clear()
+
+    async def _stream(self, turn: asyncio.Task[Reply], send: Send) -> None:
+        chunks = Chunks(self._body.model or DEFAULT_AGENT)
+        await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
+        data = chunks.opening()
+        while True:
+            events, self._events = self._events, []
+            data += chunks.events(events)
+            if turn.done():
+                break
+            await send(
+                {"type": "http.response.body", "body": data or KEEP_ALIVE, "more_body": True}
+            )
+            data = b""
+            await self._next_news()
+        await send({"type": "http.response.body", "body": data + self._ending(turn, chunks)})
+
+    def _ending(self, turn: asyncio.Task[Reply], chunks: Chunks) -> bytes:
+        if turn.cancelled():
+            return b""
+        if isinstance(error := turn.exception(), Exception):
+            return frame(describe_error(error)[1])
+        options = self._body.stream_options
+        return chunks.closing(turn.result(), with_usage=bool(options and options.include_usage))
+
+
+async def _cancel_on_hang_up(turn: asyncio.Task[Reply], receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    turn.cancel()

@@ -1,0 +1,87 @@
+"""A turn's events as the frames of an OpenAI stream."""
+
+import time
+from collections.abc import Iterable
+from itertools import groupby
+
+from toolwharf.agent.completion import usage_json
+from toolwharf.agent.events import Reply, TurnEvent
+from toolwharf.core.events import CallFinished, CallStarted, ModelStep, Stage
+from toolwharf.core.ids import new_id
+from toolwharf.core.jsontext import Json, encode
+from toolwharf.core.preview import preview
+from toolwharf.models.protocol import Delta
+
+MAX_PROGRESS_CHARS = 8_000
+KEEP_ALIVE = b": working\n\n"
+
+
+def frame(data: Json) -> bytes:
+    return b"data: " + encode(data) + b"\n\n"
+
+
+class Chunks:
+    def __init__(self, agent: str) -> None:
+        self._head = {
+            "id": f"chatcmpl-{new_id('stream')}",
+            "object": "chat.completion.chunk",
+            "created": int(time.time()),
+            "model": agent,
+        }
+
+    def opening(self) -> bytes:
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def events(self, events: Iterable[TurnEvent]) -> bytes:
+        """Text that piled up while the client was being written to goes out as one chunk."""
+        frames = []
+        for kind, run in groupby(events, lambda event: isinstance(event, Delta) and event.kind):
+            if kind in ("content", "reasoning_content"):
+                text = "".join(event.text for event in run if isinstance(event, Delta))
+                frames.append(self._chunk({kind: text}))
+            else:
+                frames += [self._progress(e) for e in run if not isinstance(e, ModelStep)]
+        return b"".join(frames)
+
+    def closing(self, reply: Reply, *, with_usage: bool) -> bytes:
+        frames = [
+            self._chunk({"tool_calls": [{"index": index, **call}]})
+            for index, call in enumerate(reply.message.get("tool_calls", ()))
+        ]
+        frames.append(self._chunk({}, reply.finish_reason, toolwharf=reply.report))
+        if with_usage:  # only on request: clients that index choices[0] crash on it
+            frames.append(frame(self._head | {"choices": [], "usage": usage_json(reply.usage)}))
+        return b"".join(frames) + b"data: [DONE]\n\n"
+
+    def _progress(self, event: CallStarted | CallFinished | Stage | Delta) -> bytes:
+        """An empty delta, which every client ignores. Open WebUI shows `event` as a status line."""
+        line, is_done, fields = _describe(event)
+        status = {"type": "status", "data": {"description": line, "done": is_done}}
+        return self._chunk({}, toolwharf_event=fields, event=status)
+
+    def _chunk(self, delta: Json, finish_reason: str | None = None, **extra: Json) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return frame({**self._head, "choices": [choice], **extra})
+
+
+def _describe(event: CallStarted | CallFinished | Stage | Delta) -> tuple[str, bool, Json]:
+    match event:
+        case CallStarted():
+            arguments = preview(event.arguments, MAX_PROGRESS_CHARS)
+            fields = {"type": "call_started", **vars(event), "arguments": arguments}
+            return f"Calling {event.tool}", False, fields
+        case CallFinished(call=call, outcome=outcome):
+            fields = {
+                "type": "call_finished",
+                "id": call.id,
+                "tool": call.tool,
+                "seconds": event.seconds,
+            }
+            line = f"Called {call.tool}" if outcome.ok else f"{call.tool} did not go through"
+            ending = {k: preview(v, MAX_PROGRESS_CHARS) for k, v in outcome.as_json().items()}
+            return line, True, fields | ending
+        case Stage():
+            line = f"{event.name.capitalize()}: {event.status}"
+            return line, event.status != "started", {"type": "stage", **vars(event)}
+        case Delta():
+            return event.text, False, {"type": "status", "text": event.text}

@@ -1,0 +1,47 @@
+"""List, read and delete conversations."""
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from toolwharf.api.access import AnyKey
+from toolwharf.api.replies import JsonReply, PageOf, Paging
+from toolwharf.api.services import Wired
+from toolwharf.core.jsontext import Json
+from toolwharf.store.conversations import Conversation
+
+router = APIRouter(prefix="/v1/conversations", tags=["conversations"])
+
+
+class ConversationView(BaseModel):
+    id: str
+    key_id: str
+    agent: str
+    title: str
+    created_at: float
+    updated_at: float
+    messages: list[Json] = Field(
+        description="The newest branch, as a client saw it. Each reply has its `toolwharf` member."
+    )
+
+
+@router.get("", response_model=PageOf[Conversation])
+async def list_conversations(caller: AnyKey, services: Wired, window: Paging) -> Response:
+    """Newest first."""
+    return JsonReply(
+        await services.conversations.page(caller, limit=window.limit, after=window.after)
+    )
+
+
+@router.get("/{conversation_id}", response_model=ConversationView)
+async def get_conversation(conversation_id: str, caller: AnyKey, services: Wired) -> Response:
+    conversation, turns = await services.conversations.get(conversation_id, caller)
+    messages = []
+    for turn in (turn.content for turn in turns):
+        messages += [*turn["inputs"], turn["reply"] | {"toolwharf": turn["report"]}]
+    return JsonReply(vars(conversation) | {"messages": messages})
+
+
+@router.delete("/{conversation_id}", status_code=204)
+async def delete_conversation(conversation_id: str, caller: AnyKey, services: Wired) -> None:
+    """Its runs stay on record until they age out."""
+    await services.conversations.delete(conversation_id, caller)

@@ -1,0 +1,54 @@
+"""What the routes work with. `main` builds it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from toolwharf.agent.turn import Agents
+from toolwharf.api.config import Limits
+from toolwharf.core.dispatcher import Dispatcher
+from toolwharf.core.jsontext import Json
+from toolwharf.core.registry import Registry
+from toolwharf.models.pool import Models
+from toolwharf.runs.decisions import Decisions
+from toolwharf.runs.metrics import Metrics
+from toolwharf.runs.run import Runs
+from toolwharf.sandbox.client import Sandbox
+from toolwharf.search.engine import ToolSearch
+from toolwharf.sources.declared import DeclaredSources
+from toolwharf.store.changes import Changes
+from toolwharf.store.conversations import Conversations
+from toolwharf.store.database import Database
+from toolwharf.store.keys import Keys
+from toolwharf.store.notes import Notes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    agents: Agents
+    changes: Changes
+    conversations: Conversations
+    database: Database
+    decisions: Decisions
+    discovery_status: Callable[[], Json]
+    dispatcher: Dispatcher
+    keys: Keys
+    limits: Limits
+    metrics: Metrics
+    models: Models
+    notes: Notes
+    registry: Registry
+    runs: Runs
+    sandbox: Sandbox
+    search: ToolSearch
+    sources: DeclaredSources
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Wired = Annotated[Services, Depends(_services)]

@@ -1,0 +1,87 @@
+"""Declare sources, and see how they are doing."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from pydantic import BaseModel, Field
+
+from toolwharf.api.access import AdminKey, AnyKey
+from toolwharf.api.replies import JsonReply, PageOf, Paging
+from toolwharf.api.services import Services, Wired
+from toolwharf.api.tools import is_listed
+from toolwharf.core.caller import Caller
+from toolwharf.core.errors import NotFound
+from toolwharf.core.jsontext import Json
+from toolwharf.core.registry import Declarer, Entry, Status
+from toolwharf.core.source import Listing, Skipped
+from toolwharf.sources.kinds import AnySourceConfig
+
+router = APIRouter(prefix="/v1/sources", tags=["sources"])
+
+
+class SourceView(BaseModel):
+    name: str
+    type: str
+    title: str
+    declared_by: Declarer
+    status: Status = Field(description="`stale` has its last good tools, and an error.")
+    tool_count: int
+    indexed: bool = Field(description="Search is at full strength.")
+    error: str | None = None
+    skipped: list[Skipped] = []
+    config: Json = Field({}, description="As declared, without secrets.")
+    details: Json = {}
+
+
+@router.get("", response_model=PageOf[SourceView])
+async def list_sources(caller: AnyKey, services: Wired, window: Paging) -> Response:
+    """A user's key sees the sources that it has tools in, and nothing of how they are set up."""
+    entries = [e for n, e in sorted(services.registry.entries.items()) if n > (window.after or "")]
+    views = [view for entry in entries if (view := _view(entry, caller, services))]
+    return JsonReply({"data": views[: window.limit], "has_more": len(views) > window.limit})
+
+
+@router.get("/{name}", response_model=SourceView)
+async def get_source(name: str, caller: AnyKey, services: Wired) -> Response:
+    entry = services.registry.entries.get(name)
+    if not (view := entry and _view(entry, caller, services)):
+        raise NotFound(f"There is no source called {name[:80]!r}. List them at /v1/sources.")
+    return JsonReply(view)
+
+
+@router.put("/{name}", response_model=SourceView)
+async def put_source(
+    name: str, body: Annotated[AnySourceConfig, Body()], caller: AdminKey, services: Wired
+) -> Response:
+    """Answers once the tools are callable. A request that fails changes nothing."""
+    return JsonReply(_view(await services.sources.put(name, body), caller, services))
+
+
+@router.post("/{name}/refresh", response_model=SourceView)
+async def refresh_source(name: str, caller: AdminKey, services: Wired) -> Response:
+    """Load it again now. If that fails, it keeps its tools and shows the error."""
+    return JsonReply(_view(await services.sources.refresh(name), caller, services))
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_source(name: str, caller: AdminKey, services: Wired) -> None:
+    await services.sources.delete(name)
+
+
+def _view(entry: Entry, caller: Caller, services: Services) -> SourceView | None:
+    listing = entry.section.listing if entry.section else Listing(())
+    tools = services.registry.catalog.visible_to(caller).by_source.get(entry.name, [])
+    count = sum(is_listed(tool, caller) for tool in tools)
+    view = SourceView(
+        name=entry.name,
+        type=entry.config.type,
+        title=listing.title,
+        declared_by=entry.declared_by,
+        status=entry.status,
+        tool_count=count,
+        indexed=services.search.indexed(entry.name),
+    )
+    if not caller.is_admin:
+        return view if count else None
+    setup = {"config": entry.config.shown(), "details": listing.details}
+    return view.model_copy(update={"error": entry.error, "skipped": list(listing.skipped), **setup})

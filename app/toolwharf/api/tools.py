@@ -1,0 +1,157 @@
+"""The catalog: list, search, switch and call."""
+
+import asyncio
+from bisect import bisect_right
+from itertools import islice
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from toolwharf.api.access import AdminKey, AnyKey
+from toolwharf.api.replies import JsonReply, PageOf, Paging
+from toolwharf.api.services import Services, Wired
+from toolwharf.core.caller import Caller
+from toolwharf.core.catalog import Catalog
+from toolwharf.core.errors import NotFound, Unavailable
+from toolwharf.core.jsontext import Json
+from toolwharf.core.patterns import matches
+from toolwharf.core.source import Rule
+from toolwharf.core.tool import Effect, Tool
+
+router = APIRouter(prefix="/v1/tools", tags=["tools"])
+
+
+class ToolView(BaseModel):
+    name: str
+    source: str
+    description: str
+    effect: Effect
+    enabled: bool
+    operation: str | None
+    rule: Rule = Field(description="What happens to a call that a model chose.")
+    input_schema: Json | None = None
+    output_schema: Json | None = None
+    examples: list[Json] | None = None
+
+
+class Search(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    query: str
+    limit: int = Field(10, ge=1, le=200)
+    source: str | None = None
+    detail: bool = False
+
+
+class Switch(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    enabled: bool
+
+
+class Call(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    arguments: Json | None = None
+
+
+class CallOutcome(BaseModel):
+    ok: bool
+    result: Any = None
+    error: Json | None = None
+
+
+@router.get("", response_model=PageOf[ToolView])
+async def list_tools(
+    caller: AnyKey, services: Wired, window: Paging, source: str | None = None, detail: bool = False
+) -> Response:
+    """The tools that exist for this key, by name."""
+    catalog = services.registry.catalog.visible_to(caller)
+    names = catalog.sorted_names[bisect_right(catalog.sorted_names, window.after or "") :]
+    tools = (
+        t
+        for t in map(catalog.get, names)
+        if t and source in (None, t.source) and is_listed(t, caller)
+    )
+    found = list(islice(tools, window.limit + 1))
+    return await _page(
+        found[: window.limit], catalog, detail=detail, has_more=len(found) > window.limit
+    )
+
+
+@router.post("/search", response_model=PageOf[ToolView])
+async def search_tools(body: Search, caller: AnyKey, services: Wired) -> Response:
+    """Best first: the ranking that the agent uses."""
+    catalog = services.registry.catalog.visible_to(caller).usable()
+    hits = await services.search.search(catalog, body.query, limit=body.limit, source=body.source)
+    listed = [tool for tool in hits if is_listed(tool, caller)]
+    return await _page(listed, catalog, detail=body.detail, has_more=False)
+
+
+@router.get("/{name}", response_model=ToolView)
+async def get_tool(name: str, caller: AnyKey, services: Wired) -> Response:
+    tool, catalog = _find(name, caller, services)
+    return JsonReply(await asyncio.to_thread(_view, tool, catalog, detail=True))
+
+
+@router.patch("/{name}", response_model=ToolView)
+async def switch_tool(name: str, body: Switch, caller: AdminKey, services: Wired) -> Response:
+    """Switch a tool on or off for every key."""
+    _find(name, caller, services)
+    await services.sources.switch(name, enabled=body.enabled)
+    return await get_tool(name, caller, services)
+
+
+@router.post("/{name}/call", response_model=CallOutcome)
+async def call_tool(
+    name: str, body: Call, request: Request, caller: AnyKey, services: Wired
+) -> Response:
+    """A call that fails, bad arguments included, is a 200 with `ok: false`."""
+    _find(name, caller, services)
+    outcome = await services.runs.call(name, body.arguments or {}, caller, headers=request.headers)
+    if outcome.error and outcome.error.type == "overloaded":
+        raise Unavailable(str(outcome.error))
+    return JsonReply(outcome.as_json())
+
+
+def _find(name: str, caller: Caller, services: Services) -> tuple[Tool, Catalog]:
+    catalog = services.registry.catalog.visible_to(caller)
+    if tool := catalog.get(name):
+        return tool, catalog
+    nearest = " or ".join(catalog.nearest(name))
+    hint = f"Did you mean {nearest}?" if nearest else "List them at /v1/tools."
+    raise NotFound(f"There is no tool called {name[:128]!r}. {hint}")
+
+
+def is_listed(tool: Tool, caller: Caller) -> bool:
+    """A key can always call the companions, but its lists hold just what its patterns name."""
+    return not tool.companion or matches(caller.tools, tool.name)
+
+
+async def _page(tools: list[Tool], catalog: Catalog, *, detail: bool, has_more: bool) -> Response:
+    def render() -> Response:
+        data = [_view(tool, catalog, detail=detail) for tool in tools]
+        return JsonReply({"data": data, "has_more": has_more})
+
+    return await asyncio.to_thread(render) if detail else render()
+
+
+def _view(tool: Tool, catalog: Catalog, *, detail: bool) -> Json:
+    view: Json = {
+        "name": tool.name,
+        "source": tool.source,
+        "description": tool.description,
+        "effect": tool.effect,
+        "enabled": tool.name not in catalog.disabled,
+        "operation": tool.operation,
+        "rule": catalog.config(tool).rule(tool),
+    }
+    if detail:
+        schemas = tool.schemas
+        view |= {
+            "input_schema": schemas.input,
+            "output_schema": schemas.output,
+            "examples": schemas.examples,
+        }
+    return view

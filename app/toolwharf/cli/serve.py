@@ -1,0 +1,39 @@
+"""`toolwharf serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolwharf.core.errors import SettingsError
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", help="The config file. Default: toolwharf.yaml, if there."),
+]
+OpenAPIOption = Annotated[
+    list[str] | None,
+    typer.Option("--openapi", metavar="NAME=URL", help="An OpenAPI source. May be repeated."),
+]
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(help="Default: 8080.")] = None,
+    config: ConfigOption = None,
+    model: Annotated[
+        str | None, typer.Option(help="Such as openai/gpt-5. Default: embedded.")
+    ] = None,
+    openapi: OpenAPIOption = None,
+) -> None:
+    """Start the service."""
+    from toolwharf.settings.load import load_settings
+
+    try:
+        settings = load_settings(config, host=host, port=port, model=model, openapi=openapi or ())
+        from toolwharf import server  # after the settings, so that a wrong one is told at once
+
+        server.serve(settings)
+    except SettingsError as error:
+        typer.echo(f"toolwharf cannot start.\n{error}", err=True)
+        raise typer.Exit(2) from None

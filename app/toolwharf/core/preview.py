@@ -1,0 +1,31 @@
+"""A JSON value cut down to a size, at a cost that does not grow with the value."""
+
+from typing import Any
+
+MAX_DEPTH = 24
+
+
+def preview(value: Any, max_chars: int) -> Any:
+    """Copy the start of a value, marking each place where something was left out."""
+    room = max_chars
+
+    def copy(node: Any, depth: int) -> Any:
+        nonlocal room
+        if isinstance(node, str):
+            kept = node[: max(room, 80)]
+            room -= len(kept) + 3
+            return node if kept == node else f"{kept}… ({len(node):,} characters)"
+        room -= 4
+        if not isinstance(node, dict | list | tuple):
+            return node
+        if depth == MAX_DEPTH:
+            return "…"
+        pairs: list[tuple[Any, Any]] = []
+        for name, member in node.items() if isinstance(node, dict) else enumerate(node):
+            if room <= 0:
+                pairs.append(("…", f"… ({len(node) - len(pairs):,} more)"))
+                break
+            pairs.append((copy(name, depth), copy(member, depth + 1)))
+        return dict(pairs) if isinstance(node, dict) else [member for _, member in pairs]
+
+    return copy(value, 0)

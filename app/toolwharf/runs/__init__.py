@@ -1,0 +1,1 @@
+"""A run is a turn or a direct call. This package opens, records and reports them."""

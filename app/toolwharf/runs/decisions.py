@@ -1,0 +1,139 @@
+"""Deciding an approval, and running the stored call at most once."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from toolwharf.core.caller import Caller
+from toolwharf.core.errors import Conflict, Forbidden, Unavailable
+from toolwharf.core.events import CallEvent, Outcome
+from toolwharf.core.gate import gate_for
+from toolwharf.core.registry import Registry
+from toolwharf.runs.run import Runs
+from toolwharf.store.approvals import LEASE_SECONDS, Approval, Status, StoredApprovals
+from toolwharf.store.keys import Keys
+
+Decision = Literal["approve", "deny"]
+
+_STANDING: dict[Status, str] = {
+    "pending": "still waits for a decision",
+    "running": "is approved, and its call is still running",
+    "approved": "was approved, and its call has run",
+    "denied": "was denied, and its call did not run",
+    "expired": "expired before anyone decided. Ask again for a new one",
+    "lapsed": "lapsed, because the tool or the key changed. Ask again for a new one",
+    "outcome_unknown": (
+        "was approved, but its call was cut off, so the outcome is unknown. "
+        "It will not be repeated: check whether it took effect"
+    ),
+}
+
+
+def standing(approval: Approval) -> str:
+    return f"Approval {approval.id} {_STANDING[approval.status]}."
+
+
+class Decisions:
+    def __init__(self, stored: StoredApprovals, keys: Keys, registry: Registry, runs: Runs) -> None:
+        self.stored = stored
+        self._keys = keys
+        self._registry = registry
+        self._runs = runs
+        self._running: set[asyncio.Task[None]] = set()
+
+    async def decide(
+        self,
+        approval_id: str,
+        decision: Decision,
+        decider: Caller,
+        *,
+        headers: Mapping[str, str] | None = None,
+        emit: Callable[[CallEvent], None] | None = None,
+    ) -> Approval:
+        """Return the approval as it stands afterwards. Raises Conflict unless it was pending."""
+        approval = await self.stored.get(approval_id, decider)
+        if approval.status != "pending":
+            raise Conflict(standing(approval))
+        if decision == "deny":
+            await self._claim(approval, "denied", decider)
+            return await self.stored.get(approval_id, decider)
+        if not decider.may_approve:
+            raise Forbidden(
+                f"This key may not approve calls. Ask an admin to decide {approval.id}, then "
+                f"answer `approve {approval.id}` to go on."
+            )
+        # The call runs with the rights of the key that asked, not those of whoever agrees.
+        owner = await self._keys.caller(approval.key_id)
+        if not owner or not self._is_unchanged(approval, owner):
+            await self._claim(approval, "lapsed", decider)
+            raise Conflict(standing(replace(approval, status="lapsed")))
+        own_headers = headers if decider.id == owner.id else None
+        # A task of its own, so that a client that hangs up does not cut the call off.
+        task = asyncio.create_task(self._run(approval, owner, decider, own_headers, emit))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        await asyncio.shield(task)
+        return await self.stored.get(approval_id, decider)
+
+    async def close(self, timeout_seconds: float) -> None:
+        if self._running:
+            _, unfinished = await asyncio.wait(self._running, timeout=timeout_seconds)
+            for task in unfinished:
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+
+    def _is_unchanged(self, approval: Approval, owner: Caller) -> bool:
+        loading = [e.name for e in self._registry.entries.values() if not e.section]
+        for name in (approval.tool, *approval.tools):
+            if (source := name.partition("__")[0]) in loading:
+                raise Unavailable(f"The source {source} has not loaded yet. Decide again shortly.")
+        catalog = self._registry.catalog.visible_to(owner).usable(tuple(approval.tool_patterns))
+        if not (tool := catalog.get(approval.tool)):
+            return False
+        gate = gate_for(tool, approval.arguments, catalog)
+        return gate.fingerprint == approval.fingerprint and gate.tools <= set(approval.tools)
+
+    async def _claim(self, approval: Approval, status: Status, decider: Caller) -> None:
+        if not await self.stored.claim(approval.id, status, by=decider):
+            raise Conflict(standing(await self.stored.get(approval.id, decider)))
+
+    async def _run(
+        self,
+        approval: Approval,
+        owner: Caller,
+        decider: Caller,
+        headers: Mapping[str, str] | None,
+        emit: Callable[[CallEvent], None] | None,
+    ) -> None:
+        # Opening the run first fixes the catalog that was just checked.
+        with self._runs.open(
+            "approval",
+            approval.tool,
+            owner,
+            origin="model",
+            patterns=tuple(approval.tool_patterns),
+            headers=headers,
+            conversation_id=approval.conversation_id,
+            emit=emit,
+        ) as run:
+            await self._claim(approval, "running", decider)
+            lease = asyncio.create_task(self._hold_lease(approval.id))
+            try:
+                context = replace(run.context, approved=frozenset(approval.tools))
+                outcome = run.settle(await context.call(approval.tool, approval.arguments))
+                await self.stored.finish(approval.id, _status(outcome), outcome.as_json())
+            finally:
+                lease.cancel()
+
+    async def _hold_lease(self, approval_id: str) -> None:
+        while True:
+            await asyncio.sleep(LEASE_SECONDS / 4)
+            with suppress(Unavailable):
+                await self.stored.renew(approval_id)
+
+
+def _status(outcome: Outcome) -> Status:
+    is_in_doubt = outcome.error and outcome.error.type in ("timeout", "outcome_unknown")
+    return "outcome_unknown" if is_in_doubt else "approved"

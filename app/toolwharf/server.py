@@ -1,0 +1,82 @@
+"""Serve the application on a socket until told to stop."""
+
+import errno
+import gc
+import logging
+import socket
+from contextlib import AsyncExitStack, suppress
+
+import uvicorn
+from fastapi import FastAPI
+
+from toolwharf.core.errors import SettingsError
+from toolwharf.main import app_for
+from toolwharf.runs.logs import configure_logging
+from toolwharf.settings.model import Settings
+
+logger = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Raises SettingsError if it cannot start."""
+    configure_logging(settings.log_format, settings.log_level)
+    _allow_many_connections()
+    with _listen(settings.host, settings.port) as listener, suppress(KeyboardInterrupt):
+        _Server(app_for(settings), settings).run([listener])
+
+
+class _Server(uvicorn.Server):
+    """Runs the lifespan itself, because uvicorn would turn a SettingsError into a traceback."""
+
+    def __init__(self, app: FastAPI, settings: Settings) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=settings.limits.drain_seconds,
+        )
+        super().__init__(config)
+        self._app, self._settings = app, settings
+        self._lifespan = AsyncExitStack()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._lifespan.enter_async_context(self._app.router.lifespan_context(self._app))
+        # What is loaded by now stays for good, so the collector need not walk it again.
+        gc.freeze()
+        await super().startup(sockets)
+        host = f"[{self._settings.host}]" if ":" in self._settings.host else self._settings.host
+        logger.info("toolwharf is ready at http://%s:%d", host, self._settings.port)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        logger.info("Stopping, once the requests in flight have ended")
+        await super().shutdown(sockets)
+        await self._lifespan.aclose()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SettingsError(
+                f"Port {port} is already in use. Free it, or pick another with --port."
+            ) from None
+        raise SettingsError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Check --host and --port."
+        ) from None
+
+
+def _allow_many_connections() -> None:
+    """Each stream holds two sockets, and the usual soft limit is 1,024 files, or 256 on macOS."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

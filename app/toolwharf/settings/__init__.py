@@ -1,0 +1,1 @@
+"""One typed model of the config file, the environment and the flags."""

@@ -1,0 +1,94 @@
+"""Sources declared through the API: loaded here, stored, and picked up by every other instance."""
+
+import asyncio
+
+from toolwharf.core.errors import Conflict
+from toolwharf.core.ids import new_id
+from toolwharf.core.registry import Entry, Registry
+from toolwharf.core.source import FailedSource, SourceConfig, check_source_name
+from toolwharf.sources.kinds import AnySourceConfig, open_source, parse_source
+from toolwharf.store.changes import Changes
+from toolwharf.store.sources import StoredSources, Switches
+
+
+class DeclaredSources:
+    def __init__(
+        self, registry: Registry, stored: StoredSources, switches: Switches, changes: Changes
+    ) -> None:
+        self._registry = registry
+        self._stored = stored
+        self._switches = switches
+        self._changes = changes
+        self._versions: dict[str, str] = {}
+        # Held while the database and the registry disagree, so that catching up never sees that.
+        self._in_step = asyncio.Lock()
+        changes.watch("sources", self._catch_up)
+        changes.watch("switches", self._read_switches)
+        changes.watch("refresh:*", self._hear_of_refresh)
+
+    async def put(self, name: str, config: AnySourceConfig) -> Entry:
+        """Answer once the tools are callable. If that fails, nothing changes."""
+        entry = Entry(check_source_name(name), open_source(name, config, None), config, "api")
+
+        async def commit() -> None:
+            version = new_id("version")
+            async with self._in_step:
+                await self._stored.put(name, version, config)
+                self._versions[name] = version
+
+        await self._registry.add(entry, commit=commit)
+        return entry
+
+    async def delete(self, name: str) -> None:
+        async with self._in_step:
+            # A name in the config file hides a stored source, which can still be deleted.
+            if name not in await self._stored.versions():
+                self._registry.check_free(self._registry.entry(name).name, "api")
+            await self._stored.delete(name)
+            self._drop(name)
+
+    async def refresh(self, name: str) -> Entry:
+        entry = await self._registry.refresh(name)
+        self._changes.tell_others(f"refresh:{name}")
+        return entry
+
+    async def switch(self, tool: str, *, enabled: bool) -> None:
+        await self._switches.set(tool, enabled=enabled)
+        await self._read_switches("switches")
+
+    async def _catch_up(self, topic: str) -> None:
+        async with self._in_step:
+            stored = await self._stored.versions()
+            for name in self._versions.keys() - stored.keys():
+                self._drop(name)
+            for name, version in stored.items():
+                if self._versions.get(name) != version:
+                    await self._start(name)
+                    self._versions[name] = version
+
+    async def _start(self, name: str) -> None:
+        if self._is_anothers(name):
+            return
+        try:
+            if fields := await self._stored.get(name):
+                config = parse_source(fields)
+                self._registry.start(Entry(name, open_source(name, config, None), config, "api"))
+        except (Conflict, ValueError) as error:
+            unreadable = FailedSource(f"Its stored declaration cannot be read. {error}")
+            self._registry.start(Entry(name, unreadable, SourceConfig(type="unknown"), "api"))
+
+    def _drop(self, name: str) -> None:
+        self._versions.pop(name, None)
+        if not self._is_anothers(name):
+            self._registry.remove(name)
+
+    def _is_anothers(self, name: str) -> bool:
+        entry = self._registry.entries.get(name)
+        return entry is not None and entry.declared_by != "api"
+
+    async def _read_switches(self, topic: str) -> None:
+        async with self._in_step:
+            self._registry.set_disabled(await self._switches.disabled())
+
+    async def _hear_of_refresh(self, topic: str) -> None:
+        self._registry.wake(topic.removeprefix("refresh:"))
