@@ -45,7 +45,7 @@ class _Credential(BaseModel):
 
 
 class Login(_Credential):
-    """For HTTP basic and digest schemes, and OAuth2's password flow."""
+    """For HTTP basic schemes, and OAuth2's password flow."""
 
     username: Line = Field(repr=False, description="The account's name.")
     password: Line = Field("", repr=False, description="Its password.")

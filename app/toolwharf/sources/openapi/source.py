@@ -1,15 +1,210 @@
 """An OpenAPI document as a source of tools."""
 
+import asyncio
+import ssl
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from toolwharf.core.errors import SourceError
-from toolwharf.core.source import Listing, Source
-from toolwharf.sources.openapi.config import OpenAPIConfig
+from toolwharf.core.errors import RequestError, SourceError
+from toolwharf.core.jsontext import Json
+from toolwharf.core.redaction import Scrubber
+from toolwharf.core.source import Listing, Skipped, Source
+from toolwharf.core.textfile import decode_text
+from toolwharf.sources.openapi import wording
+from toolwharf.sources.openapi.addresses import origin_of
+from toolwharf.sources.openapi.bundle import Bundle, Fetched, assemble, fetch_all, pack, unpack
+from toolwharf.sources.openapi.config import OpenAPIConfig, is_web_url
+from toolwharf.sources.openapi.credentials import Credentials, secrets_in
+from toolwharf.sources.openapi.document import Document, Flaw, as_text
+from toolwharf.sources.openapi.model import Operation
+from toolwharf.sources.openapi.naming import name_tools
+from toolwharf.sources.openapi.network import Network
+from toolwharf.sources.openapi.oauth import Tokens
+from toolwharf.sources.openapi.places import place_for
+from toolwharf.sources.openapi.reader import read_operations
+from toolwharf.sources.openapi.security import read_schemes
+from toolwharf.sources.openapi.servers import Servers
+from toolwharf.sources.openapi.signatures import Signatures
+from toolwharf.sources.openapi.tools import Toolmaker
+from toolwharf.sources.openapi.upstream import Upstream
+
+LOAD_SECONDS = 600
+# A document of many files is checked less often, so as to ask for no more than this on average.
+FILES_CHECKED_A_SECOND = 10
+MAX_TITLE_CHARS = 200
 
 
 class OpenAPISource(Source):
-    def __init__(self, name: str, config: OpenAPIConfig, *, folder: Path | None) -> None:
+    def __init__(
+        self, name: str, config: OpenAPIConfig, *, folder: Path | None, confined: bool = False
+    ) -> None:
+        """`folder` is the config file's. Without one, no local path may be named.
+
+        A `confined` source keeps to the origin of its `url`, whatever its document names.
+        """
+        self._confined = confined
         self._name = name
+        self._config = config
+        self._network = Network(_read_certificate(config.ca_certificate, folder))
+        self._place = place_for(config, folder, self._network, confined=confined)
+        self._tokens = Tokens(self._network)
+        # The last good load.
+        self._bundle: Bundle | None = None
+        self._listing: Listing | None = None
+        self._unreadable: set[str] = set()
+        # The tools' names, and the origins that credentials may go to, which the first load
+        # that gives a tool fixes.
+        self._notes: Json = {"names": {}, "trusted": []}
 
     async def load(self) -> Listing:
-        raise SourceError(f"{self._name}: OpenAPI documents cannot be read yet.")
+        try:
+            async with asyncio.timeout(LOAD_SECONDS):
+                return await self._load()
+        except TimeoutError:
+            message = f"The document took over {LOAD_SECONDS} s to load. Bundle it into one file."
+            raise SourceError(message) from None
+        except SourceError as error:
+            raise SourceError(Scrubber(secrets_in(self._config))(str(error))) from None
+
+    async def changed(self) -> None:
+        if not self._config.refresh_seconds or self._config.document:
+            await super().changed()
+        files = len(self._bundle.others) if self._bundle else 0
+        await asyncio.sleep(max(self._config.refresh_seconds, files / FILES_CHECKED_A_SECOND))
+
+    async def restore(self, snapshot: bytes) -> Listing:
+        saved, self._notes = unpack(snapshot)
+
+        async def fetch(url: str) -> Fetched:
+            return saved.others.get(url, "its file was not saved")
+
+        return await self._adopt(*await assemble(saved.main, fetch, self._config))
+
+    async def close(self) -> None:
+        await self._network.close()
+
+    async def _load(self) -> Listing:
+        last = self._bundle
+        main = await self._place.main_file(last.main if last else None)
+        checked: dict[str, Fetched] = {}
+
+        async def fetch(url: str) -> Fetched:
+            try:
+                known = last.file(url) if last else None
+                return checked.get(url) or await self._place.other_file(url, known)
+            except SourceError as error:
+                return str(error)
+
+        if last and self._listing and main.digest == last.main.digest:
+            checked = await fetch_all(last.others, fetch, self._config.max_document_bytes)
+            if (bundle := Bundle(main, checked)).contents == last.contents:
+                self._bundle = bundle
+                return self._listing
+        document, bundle = await assemble(main, fetch, self._config)
+        for url, reason in document.unreadable.items():
+            if last and url in last.others and url not in self._unreadable:
+                raise SourceError(f"A file of the document, {url}, can no longer be read: {reason}")
+        return await self._adopt(document, bundle)
+
+    async def _adopt(self, document: Document, bundle: Bundle) -> Listing:
+        listing, self._notes = await asyncio.to_thread(self._list, document, bundle)
+        self._bundle, self._listing, self._unreadable = bundle, listing, set(document.unreadable)
+        return listing
+
+    def _list(self, document: Document, bundle: Bundle) -> tuple[Listing, Json]:
+        """Return the listing, and what later loads have to remember of it."""
+        config, servers = self._config, Servers(document, self._config, confined=self._confined)
+        operations, skipped = read_operations(document, servers)
+        self._check_not_emptied(document, operations, skipped)
+        credentials = Credentials(config, read_schemes(document, servers), self._tokens)
+        addresses = list(dict.fromkeys(operation.server for operation in operations))
+        origins = {*map(origin_of, addresses), *credentials.token_origins()}
+        trusted = set(self._notes["trusted"]) or (origins if operations else set())
+        upstream = Upstream(config, self._network, self._tokens, credentials, trusted)
+        maker = Toolmaker(self._name, document, Signatures(document), credentials, upstream)
+        names = name_tools(self._name, operations, self._notes["names"])
+        notes = {"names": names, "trusted": sorted(trusted)}
+        info = document.peek(document.root.get("info"))
+        details = {
+            "openapi": document.version,
+            "version": as_text(info.get("version")),
+            "document_url": document.url if is_web_url(document.url) else None,
+            "servers": addresses,
+            "security_schemes": credentials.describe(),
+            "warnings": _warnings(config, servers, operations, origins - trusted),
+        }
+        listing = Listing(
+            tools=tuple(maker.make(names[op.label][0], op) for op in operations),
+            skipped=tuple(skipped),
+            title=_title(info),
+            details=details,
+            snapshot=pack(bundle, notes),
+        )
+        return listing, notes
+
+    def _check_not_emptied(
+        self, document: Document, operations: list[Operation], skipped: list[Skipped]
+    ) -> None:
+        """A file that was caught half written often still parses, as a document without paths."""
+        if operations:
+            return
+        if skipped:
+            first = skipped[0]
+            raise SourceError(f"No operation can be used. {first.operation}: {first.reason}.")
+        root = document.root
+        is_first = not (self._listing and self._listing.tools)
+        if not isinstance(root.get("paths"), dict) and not (
+            is_first and root.keys() & {"webhooks", "components"}
+        ):
+            raise SourceError("The document has no `paths`. Check that the file is whole.")
+
+
+def _title(info: Json) -> str:
+    about = wording.plain(as_text(info.get("summary") or info.get("description")))
+    sentence = about.lstrip("# ").partition("\n")[0].partition(". ")[0]
+    parts = dict.fromkeys(filter(None, [as_text(info.get("title")), sentence]))
+    return ": ".join(parts)[:MAX_TITLE_CHARS]
+
+
+def _warnings(
+    config: OpenAPIConfig, servers: Servers, operations: list[Operation], new_origins: set[str]
+) -> list[str]:
+    asked_for = {name for op in operations for needs in op.security for name in needs}
+    warnings = [
+        f"No operation asks for the scheme {name!r}, so its credential is not sent. "
+        "To send it with every call, put it in `headers`."
+        for name in config.credentials
+        if name not in asked_for
+    ]
+    if config.credentials or config.headers or config.forward_headers:
+        warnings += [
+            f"The document now names {origin}, where credentials may not go. "
+            "Declare the source again to allow it."
+            for origin in sorted(new_origins)
+        ]
+    if config.base_url and not urlsplit(config.base_url).path.strip("/"):
+        with suppress(Flaw, ValueError):
+            if path := urlsplit(servers.written({}, {})).path.rstrip("/"):
+                warnings.append(
+                    f"The document's server ends in {path}, and `base_url` does not. "
+                    "If calls answer 404, add it."
+                )
+    return warnings
+
+
+def _read_certificate(given: str | None, folder: Path | None) -> str | None:
+    if not given:
+        return None
+    try:
+        if "-----BEGIN" not in given and folder:
+            given = decode_text((folder / Path(given).expanduser()).read_bytes())
+        given = given.encode("ascii", "ignore").decode()  # bundles name their CAs in any script
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=given)
+    except (OSError, ValueError):
+        raise RequestError(
+            "`ca_certificate` holds no certificate. Give PEM text, which opens with "
+            "-----BEGIN CERTIFICATE-----, or in the config file the path of such a file.",
+            param="ca_certificate",
+        ) from None
+    return given

@@ -1,0 +1,65 @@
+"""Origins, and the addresses that are never contacted."""
+
+import ipaddress
+import socket
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_METADATA_NAMES = {"metadata.google.internal", "metadata.goog", "instance-data.ec2.internal"}
+# The clouds' metadata services that lie outside the link-local ranges.
+_METADATA_ADDRESSES = {
+    ipaddress.ip_address(address)
+    for address in (
+        "100.100.100.200",
+        "168.63.129.16",
+        "192.0.0.192",
+        "fd00:ec2::23",
+        "fd00:ec2::254",
+        "fd20:ce::254",
+    )
+}
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+def origin_of(url: str) -> str:
+    """Scheme, host and port in one spelling. Raises ValueError for a malformed URL."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    port = "" if parts.port in (None, _DEFAULT_PORTS.get(parts.scheme)) else f":{parts.port}"
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}"
+
+
+def is_same_service(origin: str, other: str) -> bool:
+    """Tell whether `other` is the same origin, or that origin moved from HTTP to HTTPS."""
+    return other in (origin, origin.replace("http://", "https://", 1))
+
+
+def parse_address(host: str) -> Address | None:
+    """Read an IP address in any spelling that a resolver takes, such as octal or one number."""
+    with suppress(ValueError):
+        address = ipaddress.ip_address(host.partition("%")[0])
+        if isinstance(address, ipaddress.IPv4Address):
+            return address
+        if address in _NAT64:
+            return ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
+        return address.ipv4_mapped or address
+    with suppress(OSError, ValueError):
+        return ipaddress.IPv4Address(socket.inet_aton(host))
+    return None
+
+
+def is_forbidden(host: str) -> bool:
+    """Tell whether a name or address is link-local or belongs to a cloud's metadata service."""
+    host = host.lower().rstrip(".")
+    if address := parse_address(host):
+        return address.is_link_local or address in _METADATA_ADDRESSES
+    return host in _METADATA_NAMES
+
+
+def is_this_machine(host: str) -> bool:
+    if address := parse_address(host):
+        return address.is_loopback or address.is_unspecified
+    return host == "localhost"

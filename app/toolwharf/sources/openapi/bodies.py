@@ -1,0 +1,113 @@
+"""Write a request body in its media type."""
+
+import secrets
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from toolwharf.core.jsontext import dumps
+from toolwharf.sources.openapi import media, styles
+from toolwharf.sources.openapi.files import bad_argument, is_file, read_file
+from toolwharf.sources.openapi.model import BODY, Body, Style
+
+# As browsers write names in multipart bodies.
+_QUOTED = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "\\\\"})
+
+
+def write_body(body: Body, value: Any) -> tuple[str, bytes]:
+    """Return the Content-Type and the content."""
+    kind = body.media_type
+    if media.is_multipart(kind):
+        return _multipart(body, media.MULTIPART if media.is_range(kind) else kind, value)
+    if body.may_upload and isinstance(value, dict) and any(map(_holds_file, value.values())):
+        return _multipart(body, media.MULTIPART, value)
+    if media.is_json(kind):
+        kind = media.JSON if media.is_range(kind) else kind
+        return kind, _encode(dumps(value), kind)
+    if is_file(value):
+        return _whole_file(body, value)
+    if media.essence(kind) == media.FORM and isinstance(value, dict):
+        return kind, "&".join(form_fields(value, body.styles, body.part_types)).encode()
+    if media.is_json_lines(kind) and isinstance(value, list):
+        opening = "\x1e" if media.essence(kind).endswith("json-seq") else ""
+        return kind, "".join(f"{opening}{dumps(item)}\n" for item in value).encode()
+    if media.is_range(kind):
+        kind = "text/plain; charset=utf-8" if isinstance(value, str) else media.JSON
+    return kind, _encode(styles.as_word(value), kind)
+
+
+def form_fields(
+    members: Mapping[str, Any], member_styles: Mapping[str, Style], types: Mapping[str, str]
+) -> Iterator[str]:
+    """Each "name=value" of a URL-encoded form."""
+    for name, value in members.items():
+        if style := member_styles.get(name):
+            escape = styles.escape_reserved_in_query if style.allow_reserved else styles.escape_all
+            found = styles.pairs(name, value, style, escape)
+        else:
+            words = [styles.as_content(item, types.get(name, "")) for item in _items(value)]
+            found = styles.pairs(name, words, Style(), styles.escape_all)
+        yield from map("=".join, found)
+
+
+def _items(value: Any) -> list[Any]:
+    return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+
+
+def _holds_file(value: Any) -> bool:
+    return any(map(is_file, _items(value)))
+
+
+def _encode(text: str, media_type: str) -> bytes:
+    charset = media.charset(media_type) or "utf-8"
+    try:
+        return text.encode(charset)
+    except LookupError:
+        return text.encode()
+    except UnicodeError:
+        raise bad_argument(BODY, f"the service takes only text that fits {charset}") from None
+
+
+def _whole_file(body: Body, value: Any) -> tuple[str, bytes]:
+    file = read_file(BODY, value)
+    own = file.content_type or file.guessed_type
+    is_offered = own and media.essence(own) in map(media.essence, body.offered)
+    if is_offered or any(map(media.is_range, body.offered)):
+        return own or media.BYTES, file.content
+    return body.media_type, file.content
+
+
+def _multipart(body: Body, kind: str, value: Any) -> tuple[str, bytes]:
+    if is_file(value):
+        value = {"file": value}
+    if isinstance(value, dict):
+        parts = [part for name, item in value.items() for part in _parts(body, name, item)]
+    else:
+        parts = [_part(None, item, None) for item in _items(value)]
+    boundary = secrets.token_hex(16)
+    line = f"--{boundary}".encode()
+    content = b"".join(piece for part in parts for piece in (line, b"\r\n", part, b"\r\n"))
+    return f"{media.essence(kind)}; boundary={boundary}", content + line + b"--\r\n"
+
+
+def _parts(body: Body, name: str, value: Any) -> list[bytes]:
+    if name in body.styles and not _holds_file(value):
+        found = styles.pairs(name, value, body.styles[name], styles.escape_nothing)
+        return [_part(key, word, None) for key, word in found]
+    choices = [kind.strip() for kind in body.part_types.get(name, "").split(",")]
+    declared = next((kind for kind in choices if kind and not media.is_range(kind)), None)
+    return [_part(name, item, declared) for item in _items(value)]
+
+
+def _part(name: str | None, value: Any, kind: str | None) -> bytes:
+    disposition = f'form-data; name="{name.translate(_QUOTED)}"' if name is not None else "inline"
+    if is_file(value):
+        file = read_file(f"{BODY}.{name}", value)
+        # Servers take a part without a filename for a plain field.
+        disposition += f'; filename="{(file.filename or name or "file").translate(_QUOTED)}"'
+        kind = file.content_type or kind or file.guessed_type or media.BYTES
+        content = file.content
+    else:
+        kind = kind or (media.JSON if isinstance(value, dict | list) else None)
+        content = _encode(styles.as_content(value, kind or ""), kind or "")
+    head = f"Content-Disposition: {disposition}\r\n" + (f"Content-Type: {kind}\r\n" if kind else "")
+    return head.encode() + b"\r\n" + content

@@ -1,0 +1,156 @@
+"""Turn an HTTP reply into a tool's result or error."""
+
+import base64
+import json
+import re
+import time
+from contextlib import suppress
+from email.message import Message
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from typing import Any
+
+from toolwharf.core.errors import ToolError
+from toolwharf.core.jsontext import Json, dumps
+from toolwharf.core.redaction import Scrubber
+from toolwharf.core.textfile import decode_text
+from toolwharf.sources.openapi import media
+from toolwharf.sources.openapi.model import Operation
+from toolwharf.sources.openapi.network import Reply
+
+HEADERS = "_headers"
+MAX_ERROR_CHARS = 8_000
+
+_PAGING_LINK = re.compile(r"""rel\s*=\s*["']?[^"',;]*\b(next|prev|previous|first|last)\b""", re.I)
+_PAGING_HEADER = re.compile(r"next-?(page|cursor|token|link)|continuation")
+_COUNT_HEADER = re.compile(r"^(x-)?(wp-|pagination-)?total|^content-range$")
+_PRIVATE_HEADERS = {"set-cookie", "authorization", "www-authenticate"}
+_DECLARED_ENCODING = re.compile(rb"""(?:encoding|charset)=["']?([\w-]+)""")
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
+
+
+def read_reply(reply: Reply, operation: Operation, scrub: Scrubber | None, hint: str) -> Any:
+    """Return the result or raise ToolError, either without secrets. `hint` is for a 401 or 403."""
+    body = _scrubbed(_body(reply, scrub), scrub)
+    headers = _scrubbed(_worth_passing_on(reply, operation), scrub)
+    # Of the redirects that are left, these say "done, see there"; the others, "not done".
+    if not (200 <= reply.status < 300 or reply.status in (302, 303, 304)):
+        raise _failure(reply, operation, body, headers, hint)
+    if not reply.content or reply.status >= 300:
+        result: Json = {"status": reply.status}
+        if "location" in headers:
+            result["location"] = headers.pop("location")
+    elif reply.is_cut:
+        result = {"body": body, "incomplete": True}
+    elif not headers:
+        return body
+    else:
+        result = body if isinstance(body, dict) and HEADERS not in body else {"body": body}
+    return result | {HEADERS: headers} if headers else result
+
+
+def retry_after_seconds(reply: Reply) -> float | None:
+    written = reply.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", written):
+        return float(written)
+    with suppress(ValueError, OverflowError):
+        return max(0.0, round(parsedate_to_datetime(written).timestamp() - time.time(), 1))
+    return None
+
+
+def _failure(reply: Reply, operation: Operation, body: Any, headers: Json, hint: str) -> ToolError:
+    status = str(reply.status)
+    with suppress(ValueError):
+        status += f" {HTTPStatus(reply.status).phrase}"
+    details: Json = {"status": reply.status}
+    if reply.content:
+        text = body if isinstance(body, str) else dumps(body)
+        details["body"] = body if len(text) <= MAX_ERROR_CHARS else f"{text[:MAX_ERROR_CHARS]}…"
+    if "location" in headers:
+        details["location"] = headers["location"]
+    if (seconds := retry_after_seconds(reply)) is not None:
+        details["retry_after_seconds"] = seconds
+    if reply.status < 400:
+        hint = " The redirect was not followed. If the service has moved, set `base_url`."
+    elif reply.status not in (401, 403):
+        hint = ""
+    return ToolError(f"{operation.label} answered {status}.{hint}", type="http_error", **details)
+
+
+def _worth_passing_on(reply: Reply, operation: Operation) -> Json:
+    """The headers that a caller needs in order to go on. Most replies have none."""
+    headers = {k: v for k, v in reply.headers.items() if v and k not in _PRIVATE_HEADERS}
+    if operation.method in ("HEAD", "OPTIONS"):
+        return headers
+    names = [name for name in headers if _PAGING_HEADER.search(name)]
+    if names or _PAGING_LINK.search(headers.get("link", "")):
+        names += ["link", *filter(_COUNT_HEADER.search, headers)]
+    if not reply.content:
+        names += ["link", *operation.answer.headers]
+    return {n: headers[n] for n in (*names, "location", "operation-location") if n in headers}
+
+
+def _body(reply: Reply, scrub: Scrubber | None) -> Any:
+    kind = reply.headers.get("content-type", "")
+    text = _text(reply.content, kind, is_error=reply.status >= 400)
+    if text is None:
+        return _file(reply, scrub)
+    with suppress(ValueError, RecursionError):
+        if media.is_json_lines(kind):
+            lines = text.replace("\x1e", "").split("\n")
+            return [_parse(line) for line in lines[: -1 if reply.is_cut else None] if line.strip()]
+        # Many services label their JSON as text or HTML, or not at all.
+        if media.is_json(kind) or text.lstrip().startswith(("{", "[")):
+            return _parse(text)
+    return text
+
+
+def _parse(text: str) -> Any:
+    # The hook lets other threads run meanwhile. NaN is no JSON value, so it stays a word.
+    return json.loads(text, strict=False, parse_constant=str, object_hook=lambda members: members)
+
+
+def _text(content: bytes, kind: str, *, is_error: bool) -> str | None:
+    """The content as text, or None if it is not text."""
+    charset = media.charset(kind)
+    if not media.is_text(kind) and not is_error:
+        if media.essence(kind).startswith(("image/", "audio/", "video/", "application/pdf")):
+            return None
+        try:
+            text = content.decode(charset or "utf-8-sig")
+        except (LookupError, UnicodeError):
+            return None
+        return None if _NOT_TEXT.search(text) else text
+    if content.startswith(b"<") and (declared := _DECLARED_ENCODING.search(content[:1024])):
+        charset = charset or declared[1].decode()
+    for encoding in (charset, "utf-8"):
+        with suppress(LookupError, UnicodeError):
+            if encoding and (charset or b"\0" not in content[:2]):
+                return content.decode(encoding).removeprefix("\ufeff")
+    text = decode_text(content)
+    return None if "\0" in text and not is_error else text
+
+
+def _file(reply: Reply, scrub: Scrubber | None) -> Json:
+    content = reply.content
+    if scrub:
+        content = scrub(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    disposition = Message()
+    disposition["content-disposition"] = reply.headers.get("content-disposition", "")
+    return {
+        **({"filename": name} if (name := disposition.get_filename()) else {}),
+        "content_type": reply.headers.get("content-type", media.BYTES),
+        "size_bytes": len(content),
+        "content_base64": base64.b64encode(content).decode(),
+    }
+
+
+def _scrubbed(value: Any, scrub: Scrubber | None) -> Any:
+    """Scrub after parsing, so that no JSON escape hides a secret and no result stops being JSON."""
+    if not scrub or scrub(text := dumps(value)) == text:
+        return value
+    if isinstance(value, dict):
+        return {scrub(name): _scrubbed(member, scrub) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item, scrub) for item in value]
+    return scrub(value if isinstance(value, str) else text)

@@ -1,0 +1,95 @@
+"""Make a tool of an operation."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from toolwharf.core.context import CallContext
+from toolwharf.core.jsontext import Json, encode
+from toolwharf.core.tool import Schemas, Tool
+from toolwharf.sources.openapi import wording
+from toolwharf.sources.openapi.credentials import Credentials
+from toolwharf.sources.openapi.document import Document
+from toolwharf.sources.openapi.model import BODY, Operation, Parameter
+from toolwharf.sources.openapi.naming import name_arguments
+from toolwharf.sources.openapi.network import THREAD_WORTHY_BYTES, Request
+from toolwharf.sources.openapi.request import build_request
+from toolwharf.sources.openapi.signatures import Signatures, with_whole_integers
+from toolwharf.sources.openapi.upstream import Upstream
+
+
+@dataclass(frozen=True)
+class Toolmaker:
+    """What all the tools of one version of a document share."""
+
+    source: str
+    document: Document
+    signatures: Signatures
+    credentials: Credentials
+    upstream: Upstream
+
+    def make(self, name: str, operation: Operation) -> Tool:
+        endpoint = Endpoint(name, operation, self)
+        return Tool(
+            name=name,
+            source=self.source,
+            description=wording.describe(operation, name.removeprefix(f"{self.source}__")),
+            effect=operation.effect,
+            run=endpoint,
+            build_schemas=lambda: endpoint.schemas,
+            operation=operation.label,
+            tags=operation.tags,
+            keywords=partial(wording.keywords, self.document, operation),
+            revision=_revision(operation),
+        )
+
+
+@dataclass(eq=False)
+class Endpoint:
+    """Calls one operation. Nothing about its arguments is worked out until it is needed."""
+
+    name: str
+    operation: Operation
+    maker: Toolmaker
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        is_filled = self.maker.credentials.fills
+        return name_arguments([p for p in self.operation.parameters if not is_filled(p)])
+
+    @cached_property
+    def schemas(self) -> Schemas:
+        return self.maker.signatures.build(self.operation, self.parameters)
+
+    async def __call__(self, arguments: Json, context: CallContext) -> Any:
+        written = encode(arguments.get(BODY))
+        if len(written) > THREAD_WORTHY_BYTES:
+            request = await asyncio.to_thread(self._request, arguments, written)
+        else:
+            request = self._request(arguments, written)
+        # The catalog's tool has the effect that the source's config gives it.
+        effect = (context.catalog.get(self.name) or self.operation).effect
+        return await self.maker.upstream.call(
+            self.operation, request, context.headers, is_write=effect == "write"
+        )
+
+    def _request(self, arguments: Json, written_body: bytes) -> Request:
+        if b".0" in written_body:
+            schema = self.schemas.input
+            arguments = with_whole_integers(arguments, [schema], schema.get("$defs", {}))
+        return build_request(self.operation, self.parameters, arguments)
+
+
+def _revision(operation: Operation) -> str:
+    """All that decides the request besides the label and the input schema."""
+    words = [operation.server, *(name for needs in operation.security for name in needs)]
+    for parameter in operation.parameters:
+        style = parameter.style
+        words.append(
+            f"{parameter.location}:{parameter.name}:{style.name}:{style.explode:d}"
+            f"{style.allow_reserved:d}{style.media_type or ''}"
+        )
+    if body := operation.body:
+        words += [*body.offered, repr(body.styles), repr(body.part_types)]
+    return " ".join(words)
