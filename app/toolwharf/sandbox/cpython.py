@@ -19,6 +19,7 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 # The worker keeps the deadline. This much later, the service stops waiting for it.
 GRACE_SECONDS = 5
+RETRY_SECONDS = 5
 MAX_OPEN_QUESTIONS = 2000
 MAX_MISTAKES = 50
 # Listing a source, or suggesting a name from it, is work for the service that no key is charged.
@@ -55,7 +56,7 @@ class CPython:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         # Opened ahead of need, so that a run waits for neither the connection nor its fork.
-        self._spare: asyncio.Task[Streams | None] | None = None
+        self._spare: asyncio.Task[Streams] | None = None
         self._closed = False
         self.problem: str | None = None
         packages = "".join(f", {name}" for name in worker.packages)
@@ -111,14 +112,18 @@ class CPython:
         return streams
 
     def _open_spare(self) -> None:
-        async def connect() -> Streams | None:
+        async def connect() -> Streams:
             # The answer to the run that just ended goes out first.
             await asyncio.sleep(0.005)
-            try:
-                return await self._worker.connect()
-            except CannotStart as error:
-                self.problem = str(error)
-                return None
+            while True:
+                try:
+                    streams = await self._worker.connect()
+                except CannotStart as error:
+                    self.problem = str(error)
+                    await asyncio.sleep(RETRY_SECONDS)
+                else:
+                    self.problem = None
+                    return streams
 
         if not self._spare and not self._closed:
             self._spare = asyncio.create_task(connect(), name="spare sandbox connection")

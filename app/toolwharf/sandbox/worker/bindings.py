@@ -1,0 +1,101 @@
+"""The `generated` package. It holds nothing: each name is looked up when it is imported."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from toolwharf.sandbox.protocol import Call, Lookup, Names
+from toolwharf.sandbox.worker.channel import Channel
+from toolwharf.sandbox.worker.values import plain
+
+SERVERS = "generated.servers"
+
+
+class ToolError(Exception):
+    """A tool call failed."""
+
+    __module__ = "generated"
+
+    def __init__(self, message: str, *, type: str = "tool_failed", **details: Any) -> None:
+        super().__init__(message)
+        self.type = type
+        self.details = details
+
+
+class Importer:
+    """A finder and loader for `sys.meta_path`."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        # `from ... import` words its own error, so the service's is kept for the traceback.
+        self.faults: dict[str, str] = {}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        package, _, module = name.rpartition(".")
+        if package == SERVERS:
+            answer = self._channel.ask(Lookup(id=0, module=module)).result()
+            if "error" in answer:
+                raise ImportError(answer["error"]["message"], name=name)
+        elif name not in ("generated", SERVERS):
+            return None
+        return ModuleSpec(name, self, is_package=package != SERVERS)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        names = vars(module)
+        if module.__name__ == "generated":
+            names["ToolError"] = ToolError
+        elif module.__name__ == SERVERS:
+            names["__dir__"] = lambda: self._names(None)
+            names["__getattr__"] = self._source
+        else:
+            source = module.__name__.rpartition(".")[2]
+            names["__dir__"] = lambda: self._names(source)
+            names["__getattr__"] = lambda name: names.setdefault(name, self._tool(source, name))
+
+    def _names(self, source: str | None) -> list[str]:
+        return list(self._channel.ask(Names(id=0, module=source)).result()["result"])
+
+    def _source(self, name: str) -> ModuleType:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        try:
+            __import__(f"{SERVERS}.{name}")
+        except ImportError as error:
+            raise AttributeError(str(error), name=name, obj=None) from None
+        return sys.modules[f"{SERVERS}.{name}"]
+
+    def _tool(self, source: str, name: str) -> object:
+        if name == "__all__":
+            return self._names(source)
+        if name.startswith("__"):
+            raise AttributeError(name)
+        answer = self._channel.ask(Lookup(id=0, module=source, name=name)).result()
+        if "error" in answer:
+            self.faults[name] = answer["error"]["message"]
+            raise AttributeError(self.faults[name], name=name, obj=None)
+        function = self._bind(answer["result"]["tool"])
+        function.__name__ = function.__qualname__ = name
+        function.__module__ = f"{SERVERS}.{source}"
+        function.__doc__ = answer["result"]["description"]
+        return function
+
+    def _bind(self, tool: str) -> Callable[..., Coroutine[None, None, Any]]:
+        async def call(*given: object, **named: object) -> Any:
+            if len(given) > 1 or (given and not isinstance(given[0], Mapping)):
+                raise TypeError(f"{tool} takes keyword arguments, or one dict of them.")
+            arguments = plain(dict(*given, **named), strict=True)
+            asked = self._channel.ask(Call(id=0, tool=tool, arguments=arguments))
+            answer = await asyncio.wrap_future(asked)
+            if "error" in answer:
+                raise ToolError(**answer["error"])
+            return answer["result"]
+
+        return call
