@@ -119,7 +119,7 @@ class DirectModel:
         except aiohttp.ConnectionTimeoutError:
             raise self._failures.unreachable(f"{self._bases[0].origin()} is silent") from None
         except aiohttp.ClientConnectorError as error:
-            reason = os.strerror(error.errno) if (error.errno or 0) > 1 else error.strerror
+            reason = "refused" if isinstance(error.os_error, ConnectionRefusedError) else error.strerror
             raise self._failures.unreachable(f"{error.host}:{error.port}: {reason}") from None
         except TimeoutError:
             raise self._failures.silent(self._silence_seconds) from None

@@ -8,7 +8,6 @@ A request passes these layers, each a `Model` around the next:
     DirectModel      or GatewayModel (LiteLLM), or EmbeddedModel
 """
 
-import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -84,8 +83,9 @@ class Models:
         gateways = [remote for remote in self._remote.values() if isinstance(remote, GatewayModel)]
         for warmer in self._warmers.values():
             await warmer.close()
-        processes = [warmer.process for warmer in self._warmers.values()]
-        await asyncio.gather(*(part.close() for part in (*processes, *gateways)))
+            await warmer.process.close()
+        for gateway in gateways:
+            await gateway.close()
         await self._connections.close()
 
     def _build(self, name: str, profile: ModelProfile) -> Model:

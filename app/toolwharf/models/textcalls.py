@@ -106,13 +106,15 @@ def _find_calls(text: str, offered: Collection[str]) -> tuple[str, list[Json]] |
                 return before, calls
         # Bare JSON in the midst of an explanation is an example, not a call.
         elif calls and len(calls) == len(values) and not (before and rest):
-            if all(call["function"]["name"] in offered for call in calls):
+            names = {call["function"]["name"] for call in calls}
+            if names.issubset(offered):
                 return before, calls
     return None
 
 
 def _read_values(text: str) -> tuple[list[Any], str]:
-    values, position = [], 0
+    values: list[Any] = []
+    position = 0
     while True:
         wrapping = _WRAPPING.match(text, position)
         position = wrapping.end() if wrapping else position

@@ -22,7 +22,7 @@ def retell(
 ) -> list[Json]:
     """Give one system message, then turns that alternate, as strict chat templates demand.
 
-    `write_assistant` is given the text and the `function` of each call. `closing` ends the last turn.
+    `write_assistant` is given the text and the `function` of each call. `closing` comes last.
     """
     system = [preamble]
     turns: list[Json] = []

@@ -59,14 +59,11 @@ class Converter:
 
     def __init__(self, repository: str, files: Mapping[str, Path]) -> None:
         self._repository = repository
-        self._config, self._tokenizer, self._settings = (
-            json.loads(files[name].read_bytes()) if name in files else {}
-            for name in DESCRIPTIONS[:3]
-        )
-        template = files.get(DESCRIPTIONS[3])
-        self._template = (
-            template.read_text("utf-8") if template else self._settings.get("chat_template")
-        )
+        texts = {name: path.read_text("utf-8") for name, path in files.items()}
+        self._config = json.loads(texts.get("config.json", "{}"))
+        self._tokenizer = json.loads(texts.get("tokenizer.json", "{}"))
+        settings = json.loads(texts.get("tokenizer_config.json", "{}"))
+        self._template: Any = texts.get("chat_template.jinja") or settings.get("chat_template")
         self._splitter = _splitter(self._config, self._tokenizer)
         if not (self._splitter and isinstance(self._template, str)):
             raise ModelError(
@@ -159,7 +156,7 @@ def _splitter(config: Json, tokenizer: Json) -> str | None:
     """Give llama.cpp's name for the way that text is split, if this is a model known to work."""
     steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())
     shape = (config.get("model_type"), *(step.get("type") for step in steps))
-    known = {
+    known: dict[object, str] = {
         ("llama", "Digits", "ByteLevel"): "smollm",
         ("smollm3", "Split", "ByteLevel"): "smaug-bpe",
     }

@@ -52,14 +52,17 @@ class EmbeddedModel:
     async def _connect(self, address: Address) -> Model:
         """Ask the server what it has loaded, which also shows that it is alive."""
         profile = self._profile
-        thinking_off = {"chat_template_kwargs": {"enable_thinking": False}}
+        defaults = {
+            "max_tokens": profile.max_tokens or DEFAULT_MAX_TOKENS,
+            "temperature": DEFAULT_TEMPERATURE,
+            "chat_template_kwargs": {"enable_thinking": False},
+        }
         served = {
             "model": "openai/embedded",
             "base_url": f"{address.url}/v1",
             "api_key": address.key,
             "timeout_seconds": profile.silence_seconds,
-            "max_tokens": profile.max_tokens or DEFAULT_MAX_TOKENS,
-            "extra": {"temperature": DEFAULT_TEMPERATURE, **thinking_off, **profile.extra},
+            "extra": defaults | profile.extra,
         }
         direct = DirectModel(
             profile.model_copy(update=served), self._connections, label=self._label

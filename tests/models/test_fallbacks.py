@@ -1,0 +1,76 @@
+import asyncio
+
+import pytest
+
+from tests.models.wire import Answer, ask, chunk, event, refused, said
+from tests.support.serving import free_port
+from toolwharf.core.errors import ModelError, RequestError, SettingsError
+
+
+@pytest.fixture
+def chain(open_models, wire):
+    def make(**first):
+        profiles = {name: {"model": f"openai/{name}", "base_url": wire.origin} for name in "abc"}
+        profiles["a"] |= {"fallbacks": ["b", "c"], **first}
+        return open_models(**profiles).get("a")
+
+    return make
+
+
+def tried(wire):
+    return "".join(seen.body["model"] for seen in wire.seen)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        refused(429, "slow down"),
+        refused(503, "busy"),
+        Answer([chunk(role="assistant"), None]),
+        Answer([event({"error": {"message": "overloaded", "code": 502}})]),
+    ],
+)
+async def test_a_busy_model_gives_way_to_the_next(chain, wire, failure):
+    wire.play(failure, said("Hi"))
+    assert ((await ask(chain()))[1], tried(wire)) == ("Hi", "ab")
+
+
+async def test_a_model_that_is_down_or_silent_gives_way(chain, wire):
+    assert (await ask(chain(base_url=f"http://127.0.0.1:{free_port()}")))[1] == "Hello."
+    wire.play(lambda seen: Answer([asyncio.Event()]) if seen.body["model"] == "a" else said("Hi"))
+    assert (await ask(chain(timeout_seconds=0.05)))[1] == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("failure", "error"),
+    [
+        (refused(400, "bad stop"), RequestError),
+        (refused(401, "who?"), ModelError),
+        (Answer([chunk(content="Half")]), ModelError),
+    ],
+)
+async def test_nothing_else_is_tried_after_a_refusal_or_half_a_reply(chain, wire, failure, error):
+    wire.play(failure, said("Hi"))
+    with pytest.raises(error):
+        await ask(chain())
+    assert tried(wire) == "a"
+
+
+async def test_when_all_fail_each_reason_is_given(chain, wire):
+    wire.play(refused(500, "first"), refused(401, "second"), refused(429, "third"))
+    with pytest.raises(ModelError, match=r"'a'.*first.*'b'.*second.*'c'.*third"):
+        await ask(chain())
+
+
+@pytest.mark.parametrize(("seconds", "requests"), [("0", 3), ("3600", 1), ("soon", 1)])
+async def test_a_short_retry_after_is_waited_out_twice(model, wire, seconds, requests):
+    wire.play(refused(429, "slow down", **{"retry-after": seconds}))
+    with pytest.raises(ModelError, match="slow down"):
+        await ask(model())
+    assert len(wire.seen) == requests
+
+
+@pytest.mark.parametrize("fallback", ["a", "nope"])
+async def test_a_fallback_must_be_another_profile(open_models, fallback):
+    with pytest.raises(SettingsError, match=r"models\.a\.fallbacks.*one of: b"):
+        open_models(a={"fallbacks": [fallback]}, b={})
