@@ -6,16 +6,19 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from toolwharf.api import approvals, chat, conversations, keys, runs, sources, status, tools
+from toolwharf.api import approvals, chat, conversations, keys, notes, runs, sources, status, tools
 from toolwharf.api.access import Access
 from toolwharf.api.config import Limits
 from toolwharf.api.guard import Guard
+from toolwharf.api.mcp.routes import McpEndpoint
 from toolwharf.api.replies import ErrorBody, answer_errors_in_shape
 from toolwharf.api.services import Services
 from toolwharf.core.jsontext import Json
 
-_RESOURCES = (chat, tools, sources, approvals, conversations, runs, keys, status)
+_RESOURCES = (chat, tools, sources, approvals, conversations, runs, notes, keys, status)
 
 
 class _Api(FastAPI):
@@ -29,6 +32,11 @@ class _Api(FastAPI):
         return document
 
 
+class _Mcp:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await scope["app"].state.mcp(scope, receive, send)
+
+
 def build_app(
     open_services: Callable[[], AbstractAsyncContextManager[Services]],
     access: Access,
@@ -37,7 +45,11 @@ def build_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with open_services() as app.state.services:
-            yield
+            app.state.mcp = McpEndpoint(app.state.services)
+            try:
+                yield
+            finally:
+                await app.state.mcp.close()
 
     app = _Api(
         title="toolwharf",
@@ -48,6 +60,8 @@ def build_app(
     )
     for resource in _RESOURCES:
         app.include_router(resource.router)
+    for path in ("/mcp", "/mcp/sse", "/mcp/messages"):
+        app.router.routes.append(Route(path, _Mcp()))
     answer_errors_in_shape(app)
     app.add_middleware(Guard, access=access, limits=limits)
     if access.cors_origins:

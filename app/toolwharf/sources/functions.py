@@ -63,6 +63,16 @@ def registered_tools() -> list[Tool]:
     return list(_registered.values())
 
 
+def tool_of(function: Callable[..., Any]) -> Tool:
+    """The tool that a function was registered as, with its effect, or else a new one."""
+    known = (each for each in _registered.values() if each.revision == _origin(function))
+    return next(known, None) or function_tool(function)
+
+
+def _origin(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{getattr(function, '__qualname__', function)}"
+
+
 def function_tool(
     function: Callable[..., Any],
     *,
@@ -99,7 +109,7 @@ def function_tool(
         run=run,
         build_schemas=lambda: signature.schemas,
         keywords=lambda: signature.schemas.input["properties"],
-        revision=f"{function.__module__}.{getattr(function, '__qualname__', name)}",
+        revision=_origin(function),
     )
 
 

@@ -1,0 +1,67 @@
+"""Chat with the agent from Python."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from toolwharf.agent.completion import completion
+from toolwharf.agent.config import DEFAULT_AGENT
+from toolwharf.agent.request import ChatRequest
+from toolwharf.agent.turn import Asker
+from toolwharf.core.caller import ADMIN
+from toolwharf.core.jsontext import Json
+from toolwharf.core.tool import Tool
+from toolwharf.library.host import Host
+from toolwharf.library.tools import ToolInfo, discovered
+from toolwharf.settings.load import load_settings
+from toolwharf.settings.model import Settings
+from toolwharf.sources.functions import registered_tools, tool_of
+
+
+class ADKAgent:
+    """The service's agent, in this process. Its settings come from the same places.
+
+    `tools` holds functions, patterns over tool names, and items of `get_all_tools()`.
+    `discover_tools` adds every tool there is, and is the default when `tools` is not given.
+    `model` is a name such as `openai/gpt-5`, and `instructions` replaces the system prompt.
+    """
+
+    def __init__(
+        self,
+        *,
+        tools: Iterable[Callable[..., Any] | str | ToolInfo] | None = None,
+        discover_tools: bool | None = None,
+        model: str | None = None,
+        instructions: str | None = None,
+    ) -> None:
+        given = [tool_of(each) if callable(each) else each for each in tools or ()]
+        self._functions = [each for each in given if isinstance(each, Tool)]
+        named = tuple(each if isinstance(each, str) else each.name for each in given)
+        uses_all = tools is None if discover_tools is None else discover_tools
+        changes: Json = {"primary_tools": named} if uses_all else {"tools": named}
+        if instructions is not None:
+            changes["instructions"] = instructions
+        self._host = Host(lambda: _with_agent(load_settings(model=model), changes))
+
+    async def chat_completion(self, messages: Sequence[Mapping[str, Any]], **fields: Any) -> Json:
+        """Answer as /v1/chat/completions does, whole. `fields` are that request's other fields."""
+        if fields.get("stream"):
+            raise ValueError("chat_completion gives whole replies. To stream, run the service.")
+        request = ChatRequest.model_validate({"messages": messages, **fields})
+        services = await self._host.services([*registered_tools(), *self._functions], discovered)
+        asker = Asker(caller=ADMIN, headers={})
+        return completion(await services.agents.turn(request, asker, lambda event: None))
+
+    async def close(self) -> None:
+        """Stop its model and sandbox now, rather than with the event loop."""
+        await self._host.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+def _with_agent(settings: Settings, changes: Json) -> Settings:
+    agent = settings.agents[DEFAULT_AGENT].model_copy(update=changes)
+    return settings.model_copy(update={"agents": settings.agents | {DEFAULT_AGENT: agent}})

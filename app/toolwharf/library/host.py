@@ -1,0 +1,77 @@
+"""The services, opened on first use in whichever event loop the program runs."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from toolwharf.api.services import Services
+from toolwharf.core.registry import Entry, Registry
+from toolwharf.core.source import FixedSource
+from toolwharf.core.tool import LOCAL, Tool
+from toolwharf.main import open_services
+from toolwharf.settings.model import Settings
+from toolwharf.sources.openapi.config import OpenAPIConfig
+from toolwharf.sources.openapi.source import OpenAPISource
+
+
+class Host:
+    """Keeps its data in a folder of its own, so it never touches what a service has stored."""
+
+    def __init__(self, settings: Callable[[], Settings]) -> None:
+        self._settings = settings
+        self._owner: asyncio.Task[None] | None = None
+        self._opened: asyncio.Future[Services]
+        self._catching_up: asyncio.Lock
+
+    async def services(
+        self, tools: Sequence[Tool], sources: Mapping[str, OpenAPIConfig]
+    ) -> Services:
+        """The services, with whatever the program has registered by now."""
+        loop = asyncio.get_running_loop()
+        if not self._owner or self._owner.done() or self._owner.get_loop() is not loop:
+            self._opened, self._catching_up = loop.create_future(), asyncio.Lock()
+            self._owner = loop.create_task(self._own(self._opened))
+        services = await asyncio.shield(self._opened)
+        async with self._catching_up:
+            await _add_local_tools(services.registry, tools)
+            await _add_sources(services.registry, sources)
+        return services
+
+    async def close(self) -> None:
+        if self._owner and not self._owner.done():
+            self._owner.cancel()
+            await asyncio.wait([self._owner])
+
+    @cached_property
+    def _home(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="toolwharf-")
+
+    async def _own(self, opened: asyncio.Future[Services]) -> None:
+        """`asyncio.run` cancels this at its end, which closes everything with no help."""
+        try:
+            private = {"home": Path(self._home.name), "database_url": None}
+            async with open_services(self._settings().model_copy(update=private)) as services:
+                opened.set_result(services)
+                await asyncio.Event().wait()
+        except Exception as error:
+            if opened.done():
+                raise
+            opened.set_exception(error)
+
+
+async def _add_local_tools(registry: Registry, tools: Sequence[Tool]) -> None:
+    if new := {tool.name: tool for tool in tools if registry.catalog.get(tool.name) is not tool}:
+        section = registry.catalog.sections[LOCAL]
+        every = {tool.name: tool for tool in section.listing.tools} | new
+        listing = replace(section.listing, tools=tuple(every.values()))
+        await registry.add(Entry(LOCAL, FixedSource(listing), section.config, "builtin"))
+
+
+async def _add_sources(registry: Registry, sources: Mapping[str, OpenAPIConfig]) -> None:
+    for name, config in list(sources.items()):
+        if name not in registry.entries or registry.entries[name].config is not config:
+            source = OpenAPISource(name, config, folder=Path.cwd())
+            await registry.add(Entry(name, source, config, "config"))
