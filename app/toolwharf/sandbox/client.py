@@ -19,8 +19,10 @@ from toolwharf.sandbox.slots import Slots
 
 logger = logging.getLogger(__name__)
 
+START_SECONDS = 3
 MAX_CODE_CHARS = 200_000
 MAX_FILES_BYTES = 32 * 2**20
+PREPARING = "The sandbox's image is being prepared. Try again in a minute."
 
 
 class Sandbox:
@@ -51,7 +53,7 @@ class Sandbox:
         return {
             "mode": self._mode,
             "available": self.available,
-            "problem": self._runner.problem if self._runner else self._why_not(),
+            "problem": self._problem(),
             "passed_over": self._passed_over,
             "running": self._slots.running,
             "waiting": self._slots.waiting,
@@ -61,6 +63,8 @@ class Sandbox:
         """Take the first mode that works. If none does, `status` says why."""
         await self._take_next_mode()
         self._preparing = asyncio.create_task(self._prepare(), name="prepare sandbox")
+        # Time enough for a container to start, but not for its image to be built.
+        await asyncio.wait([self._preparing], timeout=START_SECONDS)
 
     async def close(self) -> None:
         if self._preparing:
@@ -121,8 +125,7 @@ class Sandbox:
         if self._preparing and not self._preparing.done():
             _, pending = await asyncio.wait([self._preparing], timeout=WAIT_SECONDS)
             if pending:
-                message = "The sandbox's image is being prepared. Try again in a minute."
-                raise ToolError(message, type="busy")
+                raise ToolError(PREPARING, type="busy")
         if not self._runner:
             raise unavailable("No sandbox works. An admin can see why with `toolwharf doctor`.")
         return self._runner
@@ -144,7 +147,8 @@ class Sandbox:
     async def _prepare(self) -> None:
         while runner := self._runner:
             try:
-                return await runner.prepared()
+                await runner.prepared()
+                return
             except CannotStart as error:
                 self._pass_over(self._mode, error)
                 await runner.close()
@@ -154,7 +158,10 @@ class Sandbox:
         self._passed_over[mode] = str(error)
         logger.warning("The %s sandbox cannot be used: %s", mode, error)
 
-    def _why_not(self) -> str:
+    def _problem(self) -> str | None:
+        if self._runner:
+            is_preparing = self._preparing and not self._preparing.done()
+            return PREPARING if is_preparing else self._runner.problem
         if self.config.mode == "off":
             return "The sandbox is switched off. Set sandbox.mode to auto to run code."
         reasons = " ".join(f"{mode}: {reason}" for mode, reason in self._passed_over.items())
@@ -196,7 +203,7 @@ async def _run(runner: Runner, request: Request, calls: Calls) -> RunResult:
             await calls.close(patient=not (task and task.cancelling()))
         return conclude(request, *ending)
     except ToolError as error:
-        if not (writes := dict(+calls.writes)):
+        if not (writes := dict(calls.writes)):
             raise
         message = f"{error}\nIt had already sent writes, which a new run would repeat."
         raise ToolError(message, type=error.type, writes=writes, **error.details) from None

@@ -74,16 +74,19 @@ class ContainerWorker:
             ours.close()
             raise
 
-    async def close(self) -> None:
-        def close() -> None:
+    async def discard(self) -> None:
+        def remove() -> None:
             with self._changing:
                 self._remove()
-            if self._api:
-                self._api.close()
 
-        self._closed = True
         with suppress(CannotStart):
-            await _in_thread(close)
+            await _in_thread(remove)
+
+    async def close(self) -> None:
+        self._closed = True
+        await self.discard()
+        if self._api:
+            self._api.close()
 
     def _reach_engine(self) -> None:
         import docker
@@ -160,17 +163,17 @@ class ContainerWorker:
     def _bridge(self, link: socket.socket) -> None:
         from docker.errors import APIError
 
-        command = ["python", "-I", "-S", "-c", _BRIDGE]
-        for is_last_try in (False, False, True):
-            try:
-                made = self._api.exec_create(
-                    self._keep_running(), command, stdin=True, stderr=False
-                )
-                return _Attachment(self._api.exec_start(made, socket=True)).join(link)
-            except APIError:  # the container is dying, and the engine has yet to notice
-                if is_last_try:
-                    raise
-                time.sleep(0.5)
+        def start() -> Any:
+            command = ["python", "-I", "-S", "-c", _BRIDGE]
+            made = self._api.exec_create(self._keep_running(), command, stdin=True, stderr=False)
+            return self._api.exec_start(made, socket=True)
+
+        try:
+            stream = start()
+        except APIError:  # the container is dying, and the engine has yet to notice
+            time.sleep(1)
+            stream = start()
+        _Attachment(stream).join(link)
 
 
 class _Attachment:

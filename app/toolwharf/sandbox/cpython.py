@@ -12,6 +12,7 @@ from toolwharf.core.errors import ToolError
 from toolwharf.core.jsontext import Json, encode
 from toolwharf.sandbox import protocol
 from toolwharf.sandbox.config import WAIT_SECONDS
+from toolwharf.sandbox.imports import Modules
 from toolwharf.sandbox.protocol import Call, Ended, Lookup, Question, Request, Result, Started
 from toolwharf.sandbox.runs import MAX_CALLS_IN_FLIGHT, Calls, CannotStart, conclude, unavailable
 
@@ -49,6 +50,9 @@ class Worker(Protocol):
     async def connect(self) -> Streams:
         """Open one run's connection, replacing a dead worker first, or raise CannotStart."""
 
+    async def discard(self) -> None:
+        """End a worker that has hung, if it is ours to end. The next connection replaces it."""
+
     async def close(self) -> None: ...
 
 
@@ -77,9 +81,9 @@ class CPython:
 
     async def missing_modules(self, names: list[str]) -> set[str]:
         request = Request(code=_FIND_MISSING, inputs={"names": names})
-        return set(conclude(request, *await self.run(request, Calls(None, 0))).value)
+        return set(conclude(request, *await self.run(request, None)).value)
 
-    async def run(self, request: Request, calls: Calls) -> tuple[Result | None, Ended]:
+    async def run(self, request: Request, calls: Calls | None) -> tuple[Result | None, Ended]:
         reader, writer = await self._begin(encode(vars(request)) + b"\n")
         try:
             async with asyncio.timeout(request.timeout_seconds + GRACE_SECONDS):
@@ -103,6 +107,7 @@ class CPython:
                     await asyncio.sleep(0.02 if streams else 0)
                     streams = await self._worker.connect()
         except TimeoutError:
+            await self._worker.discard()
             message = f"The sandbox worker took no run for {WAIT_SECONDS} s. Try again shortly."
             raise ToolError(message, type="busy") from None
         except CannotStart as error:
@@ -167,7 +172,9 @@ def _read(line: bytes) -> protocol.Message | None:
 class _Conversation:
     """Answers a script's questions until its run ends."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, calls: Calls):
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, calls: Calls | None
+    ) -> None:
         self._reader = reader
         self._writer = writer
         self._calls = calls
@@ -188,8 +195,10 @@ class _Conversation:
                     return result, message
                 if isinstance(message, Result) and not result:
                     result = message
-                elif isinstance(message, Question):
-                    self._answers.add(task := asyncio.create_task(self._answer(message)))
+                elif isinstance(message, Question) and self._calls:
+                    self._answers.add(
+                        task := asyncio.create_task(self._answer(message, self._calls))
+                    )
                     task.add_done_callback(self._answers.discard)
                     held_bytes = len(line) + (held_bytes if len(self._answers) > 1 else 0)
                     await self._make_room(held_bytes)
@@ -219,15 +228,15 @@ class _Conversation:
         elif len(self._answers) >= MAX_OPEN_QUESTIONS:
             await asyncio.wait(self._answers, return_when=asyncio.FIRST_COMPLETED)
 
-    async def _answer(self, question: Question) -> None:
-        if not isinstance(question, Call):
-            return await self._send(question.id, self._look_up(question))
-        async with self._turns:
-            outcome = await self._calls.call(question.tool[:128], question.arguments)
-            await self._send(question.id, outcome.as_json())
+    async def _answer(self, question: Question, calls: Calls) -> None:
+        if isinstance(question, Call):
+            async with self._turns:
+                outcome = await calls.call(question.tool[:128], question.arguments)
+                await self._send(question.id, outcome.as_json())
+        else:
+            await self._send(question.id, self._look_up(question, calls.modules))
 
-    def _look_up(self, question: Lookup | protocol.Names) -> Json:
-        modules = self._calls.modules
+    def _look_up(self, question: Lookup | protocol.Names, modules: Modules) -> Json:
         found: Any
         if not isinstance(question, Lookup):
             self._searches += 1

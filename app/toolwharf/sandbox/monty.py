@@ -105,11 +105,11 @@ class Monty:
                         mount=mount,
                         print_callback=lambda name, text: streams[name].add(text.encode()),
                     )
-                result = Result(value=_plain(value))
+                result = _success(value)
             except TimeoutError:
                 result = Result(limit="time")
             except MontyError as error:
-                result = _failure(error, faults)
+                result = _failure(error, request.filename, faults)
         return result, Ended(stdout=streams["stdout"].text(), stderr=streams["stderr"].text())
 
 
@@ -167,7 +167,14 @@ def _plain(value: object) -> Any:
     raise ToolError(message, type="limit_exceeded")
 
 
-def _failure(error: "MontyError", faults: list[str]) -> Result:
+def _success(value: object) -> Result:
+    # Monty hands over what has no JSON form as its repr.
+    if isinstance(value, str) and re.fullmatch(r"<coroutine [^<>]*>", value):
+        return Result(traceback="The last line never ran: put `await` before it.")
+    return Result(value=_plain(value))
+
+
+def _failure(error: "MontyError", filename: str, faults: list[str]) -> Result:
     from pydantic_monty import MontyRuntimeError, MontySyntaxError
 
     if not isinstance(error, MontyRuntimeError | MontySyntaxError):
@@ -179,7 +186,7 @@ def _failure(error: "MontyError", faults: list[str]) -> Result:
     limit: Limit | None = "memory" if isinstance(cause, MemoryError) else None
     if isinstance(cause, TimeoutError) and "limit" in str(cause):
         limit = "time"
-    lines = [error.display()]
+    lines = [error.display().replace("<python-input-0>", filename)]
     if isinstance(cause, ImportError | AttributeError | NotImplementedError):
         lines += sorted(set(faults)) or [GUIDE]
     return Result(traceback="\n".join(lines), limit=limit)

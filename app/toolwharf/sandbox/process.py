@@ -62,6 +62,9 @@ class SocketWorker:
                     ) from error
             await asyncio.sleep(0.1)
 
+    async def discard(self) -> None:
+        pass
+
     async def close(self) -> None:
         pass
 
@@ -94,6 +97,10 @@ class ProcessWorker:
                 return await _connect(self._socket)
             except OSError as error:
                 raise CannotStart(f"The new worker does not answer: {error}.") from error
+
+    async def discard(self) -> None:
+        async with self._starting:
+            await self.close()
 
     async def close(self) -> None:
         if process := self._process:

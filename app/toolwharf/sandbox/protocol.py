@@ -22,6 +22,7 @@ READY = "The worker listens at "
 # The longest line from a script, and the longest to it.
 MAX_MESSAGE_BYTES = 8 * 2**20
 MAX_REPLY_BYTES = 64 * 2**20
+MAX_TRACEBACK_BYTES = 8000
 
 Limit = Literal["time", "memory", "scratch", "threads"]
 
@@ -128,3 +129,12 @@ class Output:
     def text(self) -> str:
         gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
         return (self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace")
+
+
+def shorten(text: str, max_bytes: int) -> str:
+    """Keep a text's start and end. One that `Output` has cut to this size stays as it is."""
+    if len(text) <= max_bytes + 100:
+        return text
+    output = Output(max_bytes)
+    output.add(text.encode(errors="replace"))
+    return output.text()

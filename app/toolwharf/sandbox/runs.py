@@ -3,19 +3,19 @@
 import asyncio
 import signal
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from toolwharf.core.context import CallContext
 from toolwharf.core.errors import ToolError, ToolwharfError, Unavailable
-from toolwharf.core.events import Outcome
+from toolwharf.core.events import CallEvent, CallFinished, Outcome
 from toolwharf.core.jsontext import Json
-from toolwharf.sandbox.imports import Modules, modules_of
-from toolwharf.sandbox.protocol import Ended, Limit, Output, Request, Result
+from toolwharf.sandbox.imports import modules_of
+from toolwharf.sandbox.protocol import MAX_TRACEBACK_BYTES, Ended, Limit, Request, Result, shorten
 
 MAX_CALLS_IN_FLIGHT = 32
-MAX_TRACEBACK_BYTES = 8000
 WRITE_GRACE_SECONDS = 5
+_NEVER_SENT = {"denied", "invalid_arguments", "invalid_schema", "rate_limited"}
 
 
 @dataclass(frozen=True)
@@ -37,58 +37,58 @@ def unavailable(reason: str) -> ToolError:
 
 
 class Calls:
-    """A run's way to the dispatcher. With no context, it has no tools."""
+    """A run's way to the dispatcher."""
 
-    def __init__(self, context: CallContext | None, max_calls: int) -> None:
-        self._context = context.chosen_by("code") if context else None
+    def __init__(self, context: CallContext, max_calls: int) -> None:
+        self._outer = context
+        self._context = replace(context.chosen_by("code"), emit=self._note)
         self._left = self._max_calls = max_calls
         self._turns = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
-        self._is_write: dict[asyncio.Task[Outcome], bool] = {}
-        self.modules = modules_of(context.catalog) if context else Modules({})
+        self._in_flight: dict[asyncio.Task[Outcome], str] = {}
+        self._closed = False
+        self.modules = modules_of(context.catalog)
         # The writes that took effect or may have, for whoever thinks of running the script again.
         self.writes: Counter[str] = Counter()
 
     async def call(self, name: str, arguments: Json) -> Outcome:
-        if not self._context or self._left <= 0:
+        if self._left <= 0:
             message = f"A run may make {self._max_calls} tool calls. Ask for more in each call."
             return Outcome(error=ToolError(message, type="limit_exceeded"))
         self._left -= 1
         async with self._turns:
-            if not self._context:
-                raise asyncio.CancelledError
-            tool = self._context.catalog.get(name)
-            is_write = tool is not None and tool.effect == "write"
-            task = asyncio.create_task(self._dispatch(self._context, name, arguments, is_write))
-            self._is_write[task] = is_write
-            task.add_done_callback(self._is_write.pop)
-            return await asyncio.shield(task)
+            if self._closed:
+                return Outcome(error=ToolError("The run has ended.", type="denied"))
+            task = asyncio.create_task(self._context.call(name, arguments))
+            self._in_flight[task] = name
+            task.add_done_callback(self._in_flight.pop)
+            try:
+                return await asyncio.shield(task)
+            except Unavailable as error:
+                return Outcome(error=ToolError(str(error), type=error.code))
 
     async def close(self, *, patient: bool) -> None:
         """End the calls in flight. A write that is cut off has no known outcome, so it may wait."""
-        self._context = None
+        self._closed = True
         try:
-            writes = [task for task, is_write in self._is_write.items() if is_write]
+            writes = [task for task, name in self._in_flight.items() if self._writes_with(name)]
             if writes and patient:
                 await asyncio.wait(writes, timeout=WRITE_GRACE_SECONDS)
         finally:
-            for task in self._is_write:
+            for task in self._in_flight:
                 task.cancel()
-            await asyncio.gather(*self._is_write, return_exceptions=True)
+            await asyncio.gather(*self._in_flight, return_exceptions=True)
 
-    async def _dispatch(
-        self, context: CallContext, name: str, arguments: Json, is_write: bool
-    ) -> Outcome:
-        self.writes[name] += is_write
-        try:
-            outcome = await context.call(name, arguments)
-        except Unavailable as error:
-            outcome = Outcome(error=ToolError(str(error), type=error.code))
-        if outcome.error and outcome.error.type in _NEVER_SENT:
-            self.writes[name] -= is_write
-        return outcome
+    def _note(self, event: CallEvent) -> None:
+        """Count writes at any depth, since a script's tool can be a script."""
+        if isinstance(event, CallFinished) and self._writes_with(event.call.tool):
+            error = event.outcome.error
+            if not error or error.type not in _NEVER_SENT:
+                self.writes[event.call.tool] += 1
+        self._outer.emit(event)
 
-
-_NEVER_SENT = {"denied", "invalid_arguments", "invalid_schema", "rate_limited", "unavailable"}
+    def _writes_with(self, name: str) -> bool:
+        tool = self._outer.catalog.get(name)
+        return tool is not None and tool.effect == "write"
 
 
 class Runner(Protocol):
@@ -113,11 +113,10 @@ class Runner(Protocol):
 
 def conclude(request: Request, result: Result | None, ended: Ended) -> RunResult:
     """Turn a run's last messages, which its script may have forged, into a result or an error."""
-    # Room for the note on what was left out, and for bytes that became replacement characters.
-    room = request.max_output_bytes + 100
-    stdout, stderr = _within(ended.stdout, room), _within(ended.stderr, room)
+    stdout = shorten(ended.stdout, request.max_output_bytes)
+    stderr = shorten(ended.stderr, request.max_output_bytes)
     limit = ended.limit or (result.limit if result else None)
-    traceback = _within(result.traceback or "", MAX_TRACEBACK_BYTES) if result else ""
+    traceback = shorten(result.traceback or "", MAX_TRACEBACK_BYTES) if result else ""
     if limit:
         kind = "timeout" if limit == "time" else "limit_exceeded"
         message = f"{_past(limit, request)}\n{traceback}"
@@ -130,14 +129,6 @@ def conclude(request: Request, result: Result | None, ended: Ended) -> RunResult
     raise ToolError(message.strip(), type=kind, stdout=stdout, stderr=stderr)
 
 
-def _within(text: str, max_bytes: int) -> str:
-    if len(text) <= max_bytes:
-        return text
-    output = Output(max_bytes)
-    output.add(text.encode(errors="replace"))
-    return output.text()
-
-
 def _past(limit: Limit, request: Request) -> str:
     return {
         "time": f"The script was stopped after {request.timeout_seconds:g} s. "
@@ -145,7 +136,7 @@ def _past(limit: Limit, request: Request) -> str:
         "memory": f"The script ran out of its {request.memory_bytes >> 20} MB of memory. "
         "Work on a part of the data at a time.",
         "scratch": f"The script's files outgrew its {request.scratch_bytes >> 20} MB folder, "
-        "or were too many. Write less.",
+        "or were too many or too deep. Write less.",
         "threads": "The script started too many threads. Use asyncio.",
     }[limit]
 

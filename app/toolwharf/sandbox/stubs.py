@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,9 +14,21 @@ from toolwharf.sandbox.imports import import_line, import_path, python_name, pyt
 MAX_SIGNATURE_CHARS = 1500
 MAX_SUMMARY_CHARS = 200
 MAX_CHOICES = 12
-# Depth and members of an object, tried in turn until a signature is short enough.
-_DETAIL = ((4, 40), (3, 30), (2, 30), (1, 30), (1, 12), (0, 12), (0, 0))
+# The depth of arguments and of results, and the members of an object: tried until one fits.
+_DETAIL = (
+    (3, 4, 40),
+    (2, 3, 30),
+    (2, 2, 30),
+    (1, 2, 20),
+    (1, 1, 30),
+    (1, 1, 12),
+    (0, 1, 12),
+    (0, 0, 4),
+)
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
+
+# A property's name and type, and whether it is required.
+_Member = tuple[str, str, bool]
 
 _ROOT_STUB = '''from typing import Any
 
@@ -48,9 +61,9 @@ def signature(
     summary = " ".join(description.split())
     if len(summary) > MAX_SUMMARY_CHARS:
         summary = summary[:MAX_SUMMARY_CHARS] + "…"
-    for depth, members in _DETAIL:
-        takes = _Shapes(input_schema, members, marks_optional=True).parameters(depth)
-        gives = _Shapes(output_schema, members).of(output_schema, depth)
+    for depth_in, depth_out, members in _DETAIL:
+        takes = _Shapes(input_schema, members, marks_optional=True).parameters(depth_in)
+        gives = _Shapes(output_schema, members).of(output_schema, depth_out)
         text = f"async def {python_name(name)}({takes}) -> {gives}"
         text += f"  # {summary}" if summary else ""
         if len(text) <= max_chars:
@@ -89,6 +102,11 @@ def _module_stub(tools: dict[str, Json]) -> str:
     return "\n".join([header, *shapes, "", *functions])
 
 
+def _parameter(member: _Member) -> str:
+    name, shape, needed = member
+    return f"{name}: {shape}{'' if needed else ' = ...'}"
+
+
 def _is_keyword_argument(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
@@ -108,13 +126,10 @@ class _Shapes:
         self._root = self._flatten(root)
 
     def parameters(self, depth: int) -> str:
-        members = self._members(self._root, depth)
-        needed = [member for member in members if member[2]]
-        shown = needed + [member for member in members if not member[2]][: self._max_members]
-        more = ["..."] if len(shown) < len(members) else []
-        if not all(_is_keyword_argument(name) for name, _, _ in shown):
-            return f"arguments: {{{', '.join([*map(self._member, shown), *more])}}}"
-        named = [f"{name}: {shape}{'' if needs else ' = ...'}" for name, shape, needs in shown]
+        members, more = self._members(self._root, depth)
+        if not all(_is_keyword_argument(name) for name, _, _ in members):
+            return f"arguments: {self._object(members, more)}"
+        named = list(map(_parameter, members))
         return ", ".join(["*", *named, *more] if named else more)
 
     def of(self, schema: Any, depth: int, nesting: int = 0) -> str:
@@ -138,29 +153,27 @@ class _Shapes:
     def _of_kind(self, kind: str, schema: Json, depth: int, nesting: int) -> str:
         if kind == "array":
             return f"{self.builtins}list[{self.of(schema.get('items'), depth, nesting + 1)}]"
-        if kind == "object" and depth > 0 and (members := self._members(schema, depth - 1)):
-            return self._object(members)
+        if kind == "object" and depth > 0 and schema.get("properties"):
+            return self._object(*self._members(schema, depth - 1))
         if kind == "object":
             values = self.of(schema.get("additionalProperties"), depth - 1, nesting + 1)
             return f"{self.builtins}dict[{self.builtins}str, {values}]"
         scalar = _SCALARS.get(kind, "Any")
         return self.builtins + scalar if scalar.islower() else scalar
 
-    def _object(self, members: list[tuple[str, str, bool]]) -> str:
-        if len(members) <= self._max_members:
-            return f"{{{', '.join(map(self._member, members))}}}"
-        shown = sorted(members, key=lambda member: not member[2])[: self._max_members]
-        return f"{{{', '.join([*map(self._member, shown), '...'])}}}"
+    def _object(self, members: list[_Member], more: list[str]) -> str:
+        mark = "?" if self._marks_optional else ""
+        shown = [f"{name!r}{'' if needed else mark}: {shape}" for name, shape, needed in members]
+        return f"{{{', '.join([*shown, *more])}}}"
 
-    def _member(self, member: tuple[str, str, bool]) -> str:
-        name, shape, needed = member
-        return f"{name!r}{'?' if self._marks_optional and not needed else ''}: {shape}"
-
-    def _members(self, schema: Json, depth: int) -> list[tuple[str, str, bool]]:
-        """Each property's name and type, and whether it is required."""
+    def _members(self, schema: Json, depth: int) -> tuple[list[_Member], list[str]]:
+        """The properties that there is room for, required ones first, and a sign of any others."""
         required = _typed(schema.get("required"), list)
         properties = _typed(schema.get("properties"), dict)
-        return [(name, self.of(each, depth), name in required) for name, each in properties.items()]
+        names = sorted(properties, key=lambda name: name not in required)
+        room = max(self._max_members, len(required) if self._marks_optional else 0)
+        members = [(n, self.of(properties[n], depth), n in required) for n in names[:room]]
+        return members, ["..."] if len(names) > room else []
 
     def _flatten(self, schema: Any, hops: int = 0) -> Json:
         """Fold a schema's `$ref` and `allOf` into it."""
@@ -189,20 +202,16 @@ class _NamedShapes(_Shapes):
     builtins = "builtins."
 
     def __init__(self, root: Json | None, classes: dict[str, str]) -> None:
-        super().__init__(root, max_members=0)
+        super().__init__(root, max_members=sys.maxsize)
         self._classes = classes
 
     def keywords(self, depth: int) -> str:
-        members = self._members(self._root, depth)
-        named = [
-            f"{name}: {shape}{'' if needed else ' = ...'}"
-            for name, shape, needed in members
-            if _is_keyword_argument(name)
-        ]
+        members, _ = self._members(self._root, depth)
+        named = [_parameter(member) for member in members if _is_keyword_argument(member[0])]
         rest = ["**_others: Any"] if len(named) < len(members) else []
         return ", ".join(["*", *named, *rest] if named else rest)
 
-    def _object(self, members: list[tuple[str, str, bool]]) -> str:
+    def _object(self, members: list[_Member], more: list[str]) -> str:
         fields = ", ".join(
             f"{name!r}: {shape if needed else f'NotRequired[{shape}]'}"
             for name, shape, needed in members

@@ -14,18 +14,17 @@ import signal
 import sys
 import tempfile
 import threading
-import traceback
 from collections.abc import Awaitable
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 
-from toolwharf.sandbox.protocol import Limit, Request, Result
-from toolwharf.sandbox.worker import tracebacks
+from toolwharf.sandbox.protocol import MAX_TRACEBACK_BYTES, Limit, Request, Result, shorten
 from toolwharf.sandbox.worker.bindings import Importer
 from toolwharf.sandbox.worker.channel import Channel
 from toolwharf.sandbox.worker.jail import Jail, limit_resources
+from toolwharf.sandbox.worker.tracebacks import Tracebacks
 from toolwharf.sandbox.worker.values import plain
 
 ORDERS, STDOUT, STDERR, SERVICE = range(4)
@@ -35,7 +34,6 @@ THREAD_STACK_BYTES = 2**21
 # Given back when memory runs out, to have room for saying so.
 RESERVE_BYTES = 2**21
 
-_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _VALUE = "__value__"
 
 
@@ -47,24 +45,32 @@ def run(jail: Jail, folder: Path) -> NoReturn:
     importer = Importer(channel)
     sys.meta_path.insert(0, importer)
     _furnish(str(folder))
-    signal.signal(TIME_IS_UP, lambda _, frame: _say_where(frame, channel, str(folder)))
     request = _receive(stdin)
     sys.argv = [request.filename, *request.argv]
     own_paths = dict.fromkeys([str((folder / request.filename).parent), str(folder)])
     sys.path[:] = [*own_paths, *jail.import_paths]
+    tracebacks = Tracebacks(request.filename, str(folder), importer.faults)
+
+    def say_where(_: int, frame: FrameType | None) -> None:
+        _finish(channel, Result(traceback=tracebacks.of_moment(frame), limit="time"))
+
+    signal.signal(TIME_IS_UP, say_where)
     reserve = bytes(RESERVE_BYTES)
     try:
         _finish(channel, Result(value=plain(_execute(request))))
     except BaseException as error:
         del reserve
-        text = tracebacks.describe(error, str(folder), importer.faults)
-        _finish(channel, Result(traceback=text[-(2**20) :], limit=_limit(error)))
+        text = shorten(tracebacks.of_error(error), MAX_TRACEBACK_BYTES)
+        _finish(channel, Result(traceback=text, limit=_limit(error)))
 
 
 def _furnish(folder: str) -> None:
     # Lines go out as they are printed, so that a killed script's output is not lost.
     sys.stdout = sys.__stdout__ = _text_stream(STDOUT, "w")  # type: ignore[misc]
     sys.stderr = sys.__stderr__ = _text_stream(STDERR, "w")  # type: ignore[misc]
+    # The name is left free for the script's own files.
+    for name in [name for name in sys.modules if name.partition(".")[0] == "toolwharf"]:
+        del sys.modules[name]
     sys.dont_write_bytecode = True
     sys.set_int_max_str_digits(0)
     tempfile.tempdir = folder
@@ -96,39 +102,47 @@ def _execute(request: Request) -> Any:
     main = sys.modules["__main__"] = ModuleType("__main__")
     names = vars(main)
     names.update(request.inputs, __file__=request.filename)
-    code = _compile(request.code, request.filename)
+    tree = _parse(request.code, request.filename)
+    code = _compile(tree, request.filename)
+    if code.co_flags & inspect.CO_COROUTINE and _await_instead_of_run(tree):
+        code = _compile(tree, request.filename)
+
+    async def complete(script: Awaitable[None] | None) -> None:
+        if script:
+            await script
+        if inspect.isawaitable(names.get(_VALUE)):
+            # Awaited as if on the script's last line, which a traceback then shows.
+            last_line = ast.parse(f"{_VALUE} = await {_VALUE}")
+            for node in ast.walk(last_line):
+                ast.copy_location(node, tree.body[-1])
+            await eval(_compile(last_line, request.filename), names)
+
     try:
-        started = eval(code, names)
-        if code.co_flags & inspect.CO_COROUTINE or inspect.iscoroutine(names.get(_VALUE)):
-            asyncio.run(_complete(started, names))
+        script = eval(code, names)
+        if script or inspect.iscoroutine(names.get(_VALUE)):
+            asyncio.run(complete(script))
     except SystemExit as leaving:
         if leaving.code not in (0, None):
             raise
+    # What an interpreter does as it ends. Its full shutdown would take longer than most runs.
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
     return names.get(_VALUE)
 
 
-async def _complete(script: Awaitable[None] | None, names: dict[str, Any]) -> None:
-    if script:
-        await script
-    if inspect.isawaitable(names.get(_VALUE)):
-        names[_VALUE] = await names[_VALUE]
-
-
-def _compile(source: str, filename: str) -> CodeType:
-    lines = io.StringIO(source, newline=None).readlines()
-    linecache.cache[filename] = (
-        len(source),
-        None,
-        [f"{line.rstrip()}\n" for line in lines],
-        filename,
-    )
+def _parse(source: str, filename: str) -> ast.Module:
+    """Read a script, and have its last line, if that is an expression, keep its value."""
+    lines = [f"{line.rstrip()}\n" for line in io.StringIO(source, newline=None)]
+    linecache.cache[filename] = (len(source), None, lines, filename)
     tree = ast.parse(source, filename)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         target = ast.copy_location(ast.Name(_VALUE, ast.Store()), last)
         tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
-    code: CodeType = compile(tree, filename, "exec", _FLAGS, dont_inherit=True)
-    if code.co_flags & inspect.CO_COROUTINE and _await_instead_of_run(tree):
-        code = compile(tree, filename, "exec", _FLAGS, dont_inherit=True)
+    return tree
+
+
+def _compile(tree: ast.Module, filename: str) -> CodeType:
+    code: CodeType = compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     return code
 
 
@@ -156,22 +170,7 @@ def _limit(error: BaseException) -> Limit | None:
     return "scratch" if is_full else None
 
 
-def _say_where(frame: FrameType | None, channel: Channel, folder: str) -> NoReturn:
-    frames = traceback.extract_stack(frame)
-    with suppress(RuntimeError):  # no event loop is running
-        for task in asyncio.all_tasks():
-            waiting: Any = task.get_coro()
-            while (inner := getattr(waiting, "cr_frame", None)) and not waiting.cr_running:
-                frames += traceback.extract_stack(inner, limit=1)
-                waiting = waiting.cr_await
-    places = dict.fromkeys(tracebacks.own_frames(frames, folder).format())
-    where = "".join(list(places)[-10:])
-    _finish(channel, Result(traceback=where and f"It was at:\n{where}", limit="time"))
-
-
 def _finish(channel: Channel, result: Result) -> NoReturn:
-    if not result.limit:
-        atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with suppress(Exception):  # the script may have put anything there
             stream.flush()  # type: ignore[union-attr]

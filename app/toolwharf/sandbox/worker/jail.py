@@ -69,8 +69,6 @@ class Jail:
 
     def enter(self, scratch: str) -> None:
         """Confine this process, which must have one thread, for good."""
-        # One CPU also keeps numerical libraries to one thread.
-        os.sched_setaffinity(0, {_call("sched_getcpu")})
         _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         self._restrict_files(self._rules | {scratch: _READ | _CHANGE})
         # Root is then an ordinary user who happens to own much. The header's pid 0 is this process.
@@ -105,6 +103,11 @@ def limit_resources(*, memory_bytes: int, file_bytes: int, cpu_seconds: float) -
         _, ceiling = resource.getrlimit(kind)
         limit = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
         resource.setrlimit(kind, (limit, limit))
+
+
+def pin(pid: int) -> None:
+    """Hold a process to this one's CPU. Numerical libraries then keep to one thread, too."""
+    os.sched_setaffinity(pid, {_call("sched_getcpu")})
 
 
 def follow_parent(parent: int, how: int) -> None:

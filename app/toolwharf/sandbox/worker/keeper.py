@@ -19,7 +19,7 @@ from typing import NoReturn
 from toolwharf.sandbox import protocol
 from toolwharf.sandbox.protocol import Ended, Limit, Output, Request, Started, encode
 from toolwharf.sandbox.worker import child, scratch
-from toolwharf.sandbox.worker.jail import Jail, follow_parent, watch
+from toolwharf.sandbox.worker.jail import Jail, follow_parent, pin, watch
 
 MAX_THREADS = 64
 INSPECTION_SECONDS = 0.05
@@ -100,6 +100,7 @@ class _Run:
         self._end()
 
     def follow(self, request: Request) -> Ended:
+        pin(self._pid)
         with suppress(BrokenPipeError), os.fdopen(self._orders, "wb") as orders:
             orders.write(json.dumps(vars(request) | {"files": {}}).encode())
         outputs = {pipe: Output(request.max_output_bytes) for pipe in (self._stdout, self._stderr)}

@@ -2,13 +2,15 @@
 
 import base64
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from toolwharf.sandbox.protocol import is_inside
 
-MAX_ENTRIES = 4000
+MAX_ENTRIES = 2000
+MAX_DEPTH = 32
 BLOCK_BYTES = 512
 
 
@@ -28,7 +30,7 @@ def is_overfull(folder: Path, pid: int, max_bytes: int) -> bool:
             used += size
             if entries >= MAX_ENTRIES:
                 return True
-    except OSError:  # nested deeper than a path can say
+    except (RecursionError, OSError):  # too deep, or deeper than a path can say
         return True
     with suppress(OSError):  # the script has just ended
         # The first thread can end before the others, and then shows nothing.
@@ -40,16 +42,16 @@ def is_overfull(folder: Path, pid: int, max_bytes: int) -> bool:
     return used > max_bytes
 
 
-def _sizes(folder: Path) -> Iterator[int]:
-    unread = [folder]
-    while unread:
+def _sizes(folder: Path, depth: int = 0) -> Iterator[int]:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    for path in _children(folder):
         # The script is running, so anything may vanish or become something else.
         with suppress(FileNotFoundError, NotADirectoryError):
-            for path in _children(unread.pop()):
-                with suppress(FileNotFoundError):
-                    yield path.lstat().st_blocks * BLOCK_BYTES
-                    if path.is_dir():
-                        unread.append(path)
+            status = path.lstat()
+            yield status.st_blocks * BLOCK_BYTES
+            if stat.S_ISDIR(status.st_mode):
+                yield from _sizes(path, depth + 1)
 
 
 def _deleted_sizes(thread: Path) -> dict[int, int]:

@@ -1,35 +1,57 @@
 """Tracebacks that show the script's own lines, and nothing of the worker or the libraries."""
 
+import asyncio
 import json
-import os
+import socket
 from collections.abc import Iterable, Mapping
-from traceback import FrameSummary, StackSummary, TracebackException
+from contextlib import suppress
+from dataclasses import dataclass
+from traceback import FrameSummary, StackSummary, TracebackException, extract_stack
+from types import FrameType
+from typing import Any
 
 from toolwharf.sandbox.worker.bindings import ToolError
 
 MAX_DETAIL_CHARS = 1000
+MAX_PLACES = 10
 
 
-def own_frames(frames: Iterable[FrameSummary], folder: str) -> StackSummary:
-    """Keep the frames from the scratch folder. Only those have a relative name, or one below it."""
-    kept = StackSummary()
-    for frame in frames:
-        if frame.line is not None:  # read while the name still finds the file
-            frame.filename = frame.filename.removeprefix(folder + os.sep)
-        if not frame.filename.startswith((os.sep, "<frozen ")):
-            kept.append(frame)
-    return kept
+@dataclass(frozen=True)
+class Tracebacks:
+    # A script's own code is its text, and whatever it imports from its folder.
+    filename: str
+    folder: str
+    import_faults: Mapping[str, str]
 
+    def of_error(self, error: BaseException) -> str:
+        whole = TracebackException.from_exception(error, compact=True)
+        unread = [whole]
+        while unread:
+            part = unread.pop()
+            part.stack = self._own(part.stack)
+            unread += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+        text = "".join(whole.format(chain=not isinstance(error, MemoryError)))
+        return text.replace(f"{self.folder}/", "") + _advice(error, self.import_faults)
 
-def describe(error: BaseException, folder: str, import_faults: Mapping[str, str]) -> str:
-    whole = TracebackException.from_exception(error, compact=True)
-    unread = [whole]
-    while unread:
-        part = unread.pop()
-        part.stack = own_frames(part.stack, folder)
-        unread += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
-    text = "".join(whole.format()).replace(folder + os.sep, "")
-    return text + _advice(error, import_faults)
+    def of_moment(self, frame: FrameType | None) -> str:
+        """Say where the script is running, and where its tasks are waiting."""
+        frames = extract_stack(frame)
+        with suppress(RuntimeError):  # no event loop is running
+            for task in asyncio.all_tasks():
+                waiting: Any = task.get_coro()
+                while (inner := getattr(waiting, "cr_frame", None)) and not waiting.cr_running:
+                    frames += extract_stack(inner, limit=1)
+                    waiting = waiting.cr_await
+        places = list(dict.fromkeys(self._own(frames).format()))[-MAX_PLACES:]
+        text = "".join(places).replace(f"{self.folder}/", "")
+        return text and f"It was at:\n{text}"
+
+    def _own(self, frames: Iterable[FrameSummary]) -> StackSummary:
+        return StackSummary.from_list(
+            frame
+            for frame in frames
+            if frame.filename == self.filename or frame.filename.startswith(self.folder)
+        )
 
 
 def _advice(error: BaseException, import_faults: Mapping[str, str]) -> str:
@@ -40,6 +62,7 @@ def _advice(error: BaseException, import_faults: Mapping[str, str]) -> str:
         return "\n".join(faults)
     if isinstance(error, TypeError | AttributeError) and "coroutine" in str(error):
         return "Tools are async: put `await` before the call."
-    if isinstance(error, PermissionError):
+    cause = getattr(error, "reason", error)  # urllib wraps it
+    if isinstance(cause, PermissionError | socket.gaierror):
         return "The sandbox has no network or subprocesses, and no files but its working folder."
     return ""
