@@ -64,8 +64,20 @@ def test_plain_filters_come_before_their_refinements_and_deprecated_ones():
     for name in ("color", "name", "site"):
         members |= {name: TEXT} | {f"{name}__{how}": TEXT for how in ("ic", "ie", "nic", "nie")}
     shown = abridge(record(members), 300).schema["properties"]
-    assert list(shown)[:4] == ["color", "name", "site", "color__ic"]
+    assert set(list(shown)[:3]) == {"color", "name", "site"}
     assert "old" not in shown
+
+
+def test_in_an_alphabetical_list_the_short_names_are_kept():
+    names = ["airflow_direction", "asset_tag", "cluster_group", "console_ports", "name", "site"]
+    shown = abridge(record(dict.fromkeys(names, TEXT)), 150).schema["properties"]
+    assert list(shown)[:2] == ["name", "site"]
+
+
+def test_a_short_enum_comes_with_its_member():
+    members = {f"member_{n}": {**TEXT, "enum": ["on", "off"]} for n in range(30)}
+    *shown, _ = abridge(record(members), 700).schema["properties"].values()
+    assert shown and all("enum" in member for member in shown)
 
 
 def test_a_hidden_member_is_never_forbidden():
@@ -149,6 +161,7 @@ def test_a_declaration_is_the_same_object_each_time():
     ("text", "max_chars", "wanted"),
     [
         ("<p>List [issues](https://example.test/a).</p>\n\nMore.", 50, "List issues. More."),
+        ("List pets\n\n> [!NOTE]\n> Paged.", 50, "List pets. Paged."),
         ("Import from <source>.", 50, "Import from <source>."),
         ("Lists things, e.g. pets. Then a long second sentence.", 35, "Lists things, e.g. pets."),
         ("One long sentence without an early end", 20, "One long..."),

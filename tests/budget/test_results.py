@@ -192,8 +192,9 @@ async def test_a_result_that_cannot_be_kept_is_still_described(reader):
     assert summary["first"][0] == ITEMS[0]
 
 
-async def test_no_handle_is_given_to_a_key_that_could_not_read_it(reader):
-    summary = await reader.summary(REPLY, caller=Caller(id="k", name="k", tools=("run_code",)))
+async def test_no_handle_is_given_while_its_reader_is_switched_off(reader, bench):
+    bench.registry.set_disabled(frozenset(["read_result"]))
+    summary = await reader.summary(REPLY)
     assert "handle" not in summary and summary["first"]["items"][0] == ITEMS[0]
 
 

@@ -212,7 +212,7 @@ async def test_a_big_result_brings_its_reader(select, large, call, is_declared):
 
 async def test_tools_outside_the_view_are_never_named(select, local):
     catalog = catalog_of([*local, *many_tools("erp", 300), *many_tools("payroll", 300)])
-    view = catalog.usable(("erp__*", "tool_store"))
+    view = catalog.usable(("erp__*",))
     selection = await select(view, "payroll: get the invoice", earlier=["payroll__get_invoice"])
     selection.observe(opened("payroll__get_invoice"))
     assert "erp__get_invoice" in selection.names

@@ -153,7 +153,7 @@ async def test_a_denied_tool_cannot_be_found_or_run(store):
 
 async def test_a_tool_outside_the_key_does_not_exist(store, bench):
     await bench.add_tools(*many_tools("payroll", 5))
-    context = {"caller": Caller(id="k", name="k", tools=("tool_store", "erp__*"))}
+    context = {"caller": Caller(id="k", name="k", tools=("erp__*",))}
     answers = [
         await store("search", query="get invoice", context=context),
         await store("search", query="zzzqqq", context=context),

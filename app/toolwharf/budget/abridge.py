@@ -8,7 +8,6 @@ depends on the size asked for, hardly on the size of the schema.
 import heapq
 import itertools
 import json
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -20,16 +19,16 @@ from toolwharf.budget.size import declared_chars
 from toolwharf.core.jsontext import Json
 
 # Ranks, each counted from the rank of the schema that the thing belongs to. Lowest goes first.
+_AT_ONCE = 0
 _REQUIRED = 1
-_VALUES = 2
 _OPTIONAL = 10
+_OPTIONAL_BESIDE_A_BODY = 14
 _EACH_FURTHER_OPTIONAL = 0.4
-_LONG_VALUES = 12
-_FIRST_SENTENCE = 14
-_CONSTRAINTS = 20
-_DESCRIPTION = 30
+_LONG_ENUM = 12
+_FIRST_SENTENCE = 16
+_CONSTRAINTS = 26
+_DESCRIPTION = 36
 
-_VALUE_KEYWORDS = ("enum", "const", "format")
 _STRUCTURE = {"type", "properties", "required", "items", "additionalProperties", *UNIONS}
 _OF_NO_USE = {
     "title",
@@ -41,15 +40,13 @@ _OF_NO_USE = {
     "externalDocs",
     "xml",
 }
-_SHORT_VALUES_CHARS = 120
+_SHORT_ENUM_CHARS = 120
 _SENTENCE_CHARS = 120
 _MAX_DEPTH = 24
 _MAX_MISSES = 60
 _RECURSIVE = "Shaped like the one that encloses it."
 # When members are left out, this much of the room goes to naming them.
 _NAMES_SHARE = 0.2
-# "name__contains" and "created[gt]" only refine a member that stands beside them.
-_REFINEMENT = re.compile(r"__|\.|_(?=(?:gte?|lte?|ne|not|in)$)")
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ class _Node:
     @property
     def missing(self) -> list[str]:
         shown = self.shown.get("properties", {})
-        return [name for name in _by_importance(self.level) if name not in shown]
+        return [name for name in self.level.names_by_importance if name not in shown]
 
 
 class _Draft:
@@ -96,7 +93,9 @@ class _Draft:
         self._objects: list[_Node] = []
         self.complete = True
         level = read_level(schema, self._definitions)
-        self.root: Json = _outline(level) | ({"properties": {}} if "properties" in schema else {})
+        self.root: Json = self._outline(level) | (
+            {"properties": {}} if "properties" in schema else {}
+        )
         self._room = max_chars - declared_chars(self.root)
         self._plan(_Node(self.root, level, 0, frozenset([level.identity]), 0))
         misses = 0
@@ -125,19 +124,20 @@ class _Draft:
 
     def _plan(self, node: _Node) -> None:
         keywords = node.level.keywords
+        is_text = "string" in str(keywords.get("type"))
         self._plan_members(node)
         if node.level.variants:
-            self._later(node.rank + _REQUIRED, self._add_variants, node)
+            self._later(node.rank + _AT_ONCE, self._add_variants, node)
         for keyword in ("items", "additionalProperties"):
             if isinstance(keywords.get(keyword), dict):
-                self._later(node.rank, self._add_child, node, keyword)
+                self._later(node.rank + _AT_ONCE, self._add_child, node, keyword)
         for keyword, value in keywords.items():
             if keyword == "description":
-                sentence = first_sentence(str(value), _SENTENCE_CHARS)
-                self._later(node.rank + _FIRST_SENTENCE, self._put, node.shown, keyword, sentence)
+                self._later(node.rank + _FIRST_SENTENCE, self._add_first_sentence, node)
                 self._later(node.rank + _DESCRIPTION, self._add_description, node)
-            elif keyword in _VALUE_KEYWORDS:
-                rank = _VALUES if declared_chars(value) <= _SHORT_VALUES_CHARS else _LONG_VALUES
+            elif keyword in ("enum", "const") or (keyword == "format" and is_text):
+                # A member that is shown without its few allowed values invites a wrong guess.
+                rank = _AT_ONCE if declared_chars(value) <= _SHORT_ENUM_CHARS else _LONG_ENUM
                 self._later(node.rank + rank, self._put, node.shown, keyword, value)
             elif keyword not in _STRUCTURE | _OF_NO_USE and not keyword.startswith("x-"):
                 self._later(node.rank + _CONSTRAINTS, self._add_constraint, node, keyword)
@@ -147,17 +147,19 @@ class _Draft:
         if node.level.members:
             self._objects.append(node)
         elif required:
-            self._later(node.rank + _VALUES, self._put, node.shown, "required", required)
-        optional_ranks = itertools.count(_OPTIONAL, _EACH_FURTHER_OPTIONAL)
-        for name in _by_importance(node.level):
+            self._later(node.rank + _REQUIRED, self._put, node.shown, "required", required)
+        has_body = node.depth == 0 and "body" in node.level.members
+        first_optional = _OPTIONAL_BESIDE_A_BODY if has_body else _OPTIONAL
+        optional_ranks = itertools.count(first_optional, _EACH_FURTHER_OPTIONAL)
+        for name in node.level.names_by_importance:
             # Many documents leave the request body optional although no call works without it.
-            is_needed = name in required or (name == "body" and node.depth == 0)
+            is_needed = name in required or (has_body and name == "body")
             rank = node.rank + (_REQUIRED if is_needed else next(optional_ranks))
             self._later(rank, self._add_member, node, name, rank)
 
     def _add_member(self, node: _Node, name: str, rank: float) -> bool:
         level = read_level(node.level.members[name], self._definitions)
-        shown = _outline(level)
+        shown = self._outline(level)
         is_required = name in node.level.keywords.get("required", ())
         chars = declared_chars({name: shown})
         if "properties" not in node.shown:
@@ -174,7 +176,7 @@ class _Draft:
 
     def _add_child(self, node: _Node, keyword: str) -> bool:
         level = read_level(node.level.keywords[keyword], self._definitions)
-        shown = _outline(level)
+        shown = self._outline(level)
         if not self._put(node.shown, keyword, shown):
             return False
         self._descend(node, shown, level, node.rank)
@@ -182,13 +184,17 @@ class _Draft:
 
     def _add_variants(self, node: _Node) -> bool:
         levels = [read_level(variant, self._definitions) for variant in node.level.variants]
-        outlines = [_outline(level) for level in levels]
+        outlines = [self._outline(level) for level in levels]
         # Never oneOf: abridged variants may overlap where the full ones do not.
         if not self._put(node.shown, "anyOf", outlines):
             return False
         for shown, level in zip(outlines, levels, strict=True):
             self._descend(node, shown, level, node.rank + _REQUIRED)
         return True
+
+    def _add_first_sentence(self, node: _Node) -> bool:
+        text = str(node.level.keywords["description"])
+        return self._put(node.shown, "description", first_sentence(text, _SENTENCE_CHARS))
 
     def _add_description(self, node: _Node) -> bool:
         text = str(node.level.keywords["description"])
@@ -200,14 +206,24 @@ class _Draft:
         return is_self_contained and self._put(node.shown, keyword, value)
 
     def _descend(self, parent: _Node, shown: Json, level: Level, rank: float) -> None:
-        if level.names and level.identity in parent.enclosing:
+        if level.references and level.identity in parent.enclosing:
             self.complete = False
-            self._later(rank + _VALUES, self._put, shown, "description", _RECURSIVE)
+            self._later(rank + _REQUIRED, self._put, shown, "description", _RECURSIVE)
         elif parent.depth >= _MAX_DEPTH:
             self.complete = False
         else:
             enclosing = parent.enclosing | {level.identity}
             self._plan(_Node(shown, level, rank, enclosing, parent.depth + 1))
+
+    def _outline(self, level: Level, *, types_items: bool = True) -> Json:
+        """The least that is said of anything: its type, and the type of an array's items."""
+        kind = level.keywords.get("type") or ("object" if level.members else None)
+        outline = {"type": kind} if kind else {}
+        # OpenAI and Gemini refuse an array without `items`.
+        if "array" in str(kind):
+            items = read_level(level.keywords.get("items"), self._definitions)
+            outline["items"] = self._outline(items, types_items=False) if types_items else {}
+        return outline
 
     def _later(self, rank: float, step: Callable[..., bool], *arguments: Any) -> None:
         bound: Callable[[], bool] = partial(step, *arguments)
@@ -227,29 +243,6 @@ class _Draft:
             return False
         self._room -= chars
         return True
-
-
-def _outline(level: Level) -> Json:
-    kind = level.keywords.get("type") or ("object" if level.members else None)
-    outline = {"type": kind} if kind else {}
-    # OpenAI and Gemini refuse an array without `items`.
-    return outline | ({"items": {}} if "array" in str(kind) else {})
-
-
-def _by_importance(level: Level) -> list[str]:
-    """The document's order, but required members first and the least likely ones last."""
-    required = set(level.keywords.get("required", ()))
-
-    def unlikeliness(name: str) -> tuple[bool, bool, bool]:
-        member = level.members[name] if isinstance(level.members[name], dict) else {}
-        stem = _REFINEMENT.split(name)[0]
-        return (
-            name not in required,
-            bool(member.get("deprecated") or member.get("readOnly")),
-            stem != name and stem in level.members,
-        )
-
-    return sorted(level.members, key=unlikeliness)
 
 
 def _name_some(names: list[str], max_chars: int) -> str:

@@ -5,6 +5,9 @@ import re
 _LINK = re.compile(r"!?\[([^\[\]]{0,200})\]\([^()\s]{0,400}\)")
 # Known tags only: "<name>" in a description is more often a placeholder.
 _TAG = re.compile(r"</?(?:a|b|br|code|div|em|i|li|ol|p|pre|span|strong|ul)(?:\s[^<>]{0,400})?/?>")
+_QUOTING = re.compile(r"^[ >]*>(?: \[![A-Z]+\])?", re.MULTILINE)
+# A summary or a heading, which would run into the next paragraph once the break is gone.
+_UNENDED_PARAGRAPH = re.compile(r"(?<=\w)(?=\n\n\s{0,20}\S)")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?= )|。")
 _MARKUP_ALLOWANCE_CHARS = 2000
 
@@ -29,4 +32,5 @@ def first_sentence(text: str, max_chars: int) -> str:
 
 
 def _plain(text: str) -> str:
+    text = _UNENDED_PARAGRAPH.sub(".", _QUOTING.sub("", text))
     return " ".join(_TAG.sub(" ", _LINK.sub(r"\1", text)).split())

@@ -1,12 +1,17 @@
 """Reading a JSON Schema one level at a time, whatever references and unions it is built from."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from toolwharf.core.jsontext import Json
 
 UNIONS = ("anyOf", "oneOf")
 _MAX_WRAPPERS = 8
+# "name__contains" and "created_gt" only refine a member that stands beside them.
+_REFINEMENT = re.compile(r"__|\.|_(?=(?:gte?|lte?|ne|not|in)$)")
 
 
 @dataclass(frozen=True)
@@ -15,7 +20,7 @@ class Level:
 
     keywords: Json
     # The definitions that were folded in.
-    names: frozenset[str]
+    references: frozenset[str]
 
     @property
     def members(self) -> Json:
@@ -25,11 +30,31 @@ class Level:
     @property
     def identity(self) -> object:
         """Equal for two uses of one definition, but not for two that merely share a base."""
-        return (self.names, tuple(self.members))
+        return (self.references, tuple(self.members))
 
     @property
     def variants(self) -> list[Any]:
         return next((self.keywords[union] for union in UNIONS if union in self.keywords), [])
+
+    @cached_property
+    def names_by_importance(self) -> list[str]:
+        """The document's order, but required members first and the least likely ones last."""
+        required = set(self.keywords.get("required", ()))
+        # A generator's alphabetical order says nothing. Short names are the basic ones.
+        ascents = [a <= b for a, b in pairwise(n for n in self.members if n not in required)]
+        is_alphabetical = len(ascents) >= 4 and sum(ascents) >= 0.9 * len(ascents)
+
+        def unlikeliness(name: str) -> tuple[bool, bool, bool, int]:
+            member = self.members[name] if isinstance(self.members[name], dict) else {}
+            stem = _REFINEMENT.split(name)[0]
+            return (
+                name not in required,
+                bool(member.get("deprecated") or member.get("readOnly")),
+                stem != name and stem in self.members,
+                len(name) if is_alphabetical and name not in required else 0,
+            )
+
+        return sorted(self.members, key=unlikeliness)
 
 
 def read_level(schema: Any, definitions: Json) -> Level:
@@ -84,8 +109,8 @@ def _members_within(schema: Any, definitions: Json) -> Json:
         levels = [read_level(part, definitions) for part in wrapped if part]
         wrapped = []
         for level in levels:
-            if not level.names or not level.names <= seen:
-                seen |= level.names
+            if not level.references or not level.references <= seen:
+                seen |= level.references
                 members = level.members | members
                 wrapped += [level.keywords.get("items"), *level.variants]
     return members

@@ -43,4 +43,5 @@ def read_result_tool(results: Results) -> Tool:
         run=lambda arguments, context: read_result(context, **arguments),
         # Declared when a handle is first given out.
         deferred=True,
+        companion=True,
     )

@@ -91,6 +91,7 @@ def tool_store_tool(search: ToolSearch) -> Tool:
         timeout_seconds=_TIMEOUT_SECONDS,
         # Declared only when there are tools that it alone can reach.
         deferred=True,
+        companion=True,
     )
 
 
