@@ -1,6 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
+from toolwharf.core.redaction import Scrubber
 from toolwharf.sources.mcp.config import McpConfig, from_mcp_servers
 
 NPX = {"command": "npx", "args": ["-y", "files"]}
@@ -104,7 +105,7 @@ def test_a_declaration_that_cannot_work_is_refused_without_quoting_it(declaratio
 )
 def test_a_secret_is_neither_shown_nor_let_through(declaration):
     config = McpConfig(**declaration)
-    echoed = config.scrubber()("hunter2hunter2hunter2")
+    echoed = Scrubber(config.secrets())("hunter2hunter2hunter2")
     assert "hunter2" not in f"{config.shown()} {config!r} {echoed}"
 
 
@@ -112,4 +113,4 @@ def test_ordinary_settings_are_left_in_results():
     env = {"NODE_ENV": "production", "ROOT": "/srv/projects/2024/reports", "AUTHOR": "Ada Byron"}
     config = McpConfig(command="npx", args=["-y", "server-files@2026.8.31", "/srv/keys"], env=env)
     text = " ".join([*env.values(), *config.args])
-    assert config.scrubber()(text) == text
+    assert Scrubber(config.secrets())(text) == text

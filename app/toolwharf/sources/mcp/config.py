@@ -7,12 +7,15 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from toolwharf.core.errors import RequestError
+from toolwharf.core.faults import fault_path, fault_text
 from toolwharf.core.jsontext import Json, dumps
 from toolwharf.core.redaction import Scrubber
 from toolwharf.core.source import SourceConfig, check_source_name
 from toolwharf.sources.mcp.secrets import secrets_in
 
 MAX_MESSAGE_BYTES = 32 * 2**20
+# What toolwharf calls itself in MCP, as a client and as a server.
+PEER_NAME = "toolwharf"
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -87,11 +90,11 @@ class McpConfig(SourceConfig):
             raise ValueError(f"the transport {self.transport} does not go with `{given}`")
         return self
 
-    def scrubber(self) -> Scrubber:
-        return Scrubber(secrets_in(self.url, self.headers, self.env, self.command, self.args))
+    def secrets(self) -> set[str]:
+        return secrets_in(self.url, self.headers, self.env, self.command, self.args)
 
     def shown(self) -> Json:
-        scrub = self.scrubber()
+        scrub = Scrubber(self.secrets())
         shown = self.model_dump(mode="json", exclude_unset=True, exclude={"env", "headers"})
         if self.url:
             parts = urlsplit(self.url)
@@ -173,8 +176,8 @@ def _declaration(server: Json) -> Json:
         raise ValueError("`envFile` is not read: put its variables under `env`, as ${NAME}")
     # Zed nests the program, and opencode lists it together with its arguments.
     match server.get("command"):
-        case {"path": command, **rest}:
-            server = {**server, **rest, "command": command}
+        case {"path": command}:
+            server = {**server, **server["command"], "command": command}
         case [command, *args]:
             server = {**server, "command": command, "args": args}
     # What another host approves by itself (`autoApprove`, `trust`) is not approved here.
@@ -209,6 +212,5 @@ def _explain(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     fault = error.errors()[0]
-    place = ".".join(map(str, fault["loc"]))
-    message = fault["msg"].removeprefix("Value error, ")
+    place, message = ".".join(fault_path(fault)), fault_text(fault)
     return f"`{place}`: {message}" if place else message

@@ -18,7 +18,8 @@ from pydantic import ValidationError
 
 from toolwharf.core.errors import SourceError, ToolError
 from toolwharf.core.jsontext import Json
-from toolwharf.sources.mcp.config import McpConfig
+from toolwharf.core.redaction import Scrubber
+from toolwharf.sources.mcp.config import PEER_NAME, McpConfig
 from toolwharf.sources.mcp.program import Program
 from toolwharf.sources.mcp.remote import Remote
 from toolwharf.sources.mcp.secrets import scrub_json
@@ -43,7 +44,7 @@ class Connection:
         self._name = name
         self._config = config
         self._stir = stir
-        self._scrub = config.scrubber()
+        self._scrub = Scrubber(config.secrets())
         self._peer = Program(name, config, folder) if config.command and folder else Remote(config)
         self._client: Client | None = None
         self._transport = ""
@@ -186,7 +187,7 @@ class Connection:
         async with Client(
             self._watched(transport),
             mode=mode,
-            client_info=types.Implementation(name="toolwharf", version=version("toolwharf")),
+            client_info=types.Implementation(name=PEER_NAME, version=version("toolwharf")),
             message_handler=self._hear,
             middleware=[self._forgive],
             # A write that has happened must not be reported as failed for its result's shape.
@@ -277,7 +278,9 @@ class Connection:
             "transport": self._transport,
             "tools": tools,
         }
-        scrubbed: Json = await asyncio.to_thread(scrub_json, offer, self._scrub)
+        # A password such as "postgres" must not rename tools and their arguments.
+        scrub = Scrubber(secret for secret in self._config.secrets() if not secret.isalpha())
+        scrubbed: Json = await asyncio.to_thread(scrub_json, offer, scrub)
         return scrubbed
 
     def _failure(self, error: BaseException) -> SourceError:

@@ -16,6 +16,7 @@ from typing import Any
 from mcp.client.stdio import StdioServerParameters, get_default_environment, stdio_client
 
 from toolwharf.core.errors import SourceError
+from toolwharf.core.redaction import Scrubber
 from toolwharf.sources.mcp import keeper
 from toolwharf.sources.mcp.config import MAX_MESSAGE_BYTES, McpConfig
 
@@ -31,7 +32,7 @@ class Program:
         self._name = name
         self._config = config
         self._folder = folder
-        self._scrub = config.scrubber()
+        self._scrub = Scrubber(config.secrets())
         self._last_lines: deque[str] = deque(maxlen=LAST_LINES)
         self.label = f"The MCP server `{self._scrub(config.command or '')}`"
 

@@ -9,6 +9,8 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from toolwharf.sources.mcp.config import MAX_MESSAGE_BYTES, McpConfig
+from toolwharf.sources.openapi import network
+from toolwharf.sources.openapi.addresses import is_forbidden, origin_of
 
 CONNECT_SECONDS = 10
 _REMEDIES = {
@@ -61,12 +63,17 @@ class Remote:
             headers=httpx2.Headers({"accept-encoding": "identity", **self._headers}),
             # Streams stay silent for hours. Each request has its caller's deadline.
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None, pool=None),
-            limits=httpx2.Limits(max_connections=None),
+            transport=httpx2.AsyncHTTPTransport(
+                limits=httpx2.Limits(max_connections=None),
+                proxy=network.proxy_for(origin_of(self._url)),
+            ),
             event_hooks={"request": [self._before], "response": [self._after]},
         )
 
     async def _before(self, request: httpx2.Request) -> None:
-        pass
+        if is_forbidden(request.url.host):
+            raise httpx2.ConnectError("it is a link-local or cloud metadata address")
+        request.extensions["trace"] = _guard
 
     async def _after(self, response: httpx2.Response) -> None:
         if response.request.method != "DELETE":
@@ -76,6 +83,13 @@ class Remote:
         is_events = response.headers.get("content-type", "").startswith("text/event-stream")
         if not (is_events and response.is_success):
             response.stream = _Limited(cast(httpx2.AsyncByteStream, response.stream))
+
+
+async def _guard(event: str, info: dict[str, Any]) -> None:
+    try:
+        await network._guard_connection(event, info)
+    except network.NetworkError as error:
+        raise httpx2.ConnectError(str(error)) from None
 
 
 class _Limited(httpx2.AsyncByteStream):

@@ -1,14 +1,17 @@
 """What a server lists, as tools of the catalog."""
 
 import re
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import Any
 
 from toolwharf.core.context import CallContext
-from toolwharf.core.jsontext import Json, dumps
+from toolwharf.core.jsontext import Json, digest, dumps
 from toolwharf.core.source import Listing, Skipped
 from toolwharf.core.tool import Schemas, Tool
+from toolwharf.sources.openapi.naming import MAX_NAME_CHARS, fit_name
+from toolwharf.sources.openapi.schemas import standalone_schema
 
 MAX_KEYWORD_CHARS = 100
 MAX_TITLE_CHARS = 200
@@ -26,7 +29,7 @@ def build_listing(source: str, offer: Json, call: Call, revision: str, snapshot:
             skipped.append(Skipped(str(label or dumps(listed))[:100], reason))
         else:
             usable[listed["name"]] = listed
-    names = {n: f"{source}__{re.sub(r'[^A-Za-z0-9_-]+', '_', n)}"[:64] for n in usable}
+    names = _names(source, list(usable))
     tools = (_tool(source, names[name], listed, call, revision) for name, listed in usable.items())
     server = offer["server"]
     title = server.get("description") or server.get("title") or server.get("name", "")
@@ -50,6 +53,17 @@ def _fault(listed: Any, earlier: dict[str, Json]) -> str | None:
     return None
 
 
+def _names(source: str, theirs: list[str]) -> dict[str, str]:
+    """Keep each name that models accept. One that had to change gives way to it in a clash."""
+    room = MAX_NAME_CHARS - len(f"{source}__")
+    wanted = {name: fit_name(re.sub(r"[^A-Za-z0-9_-]+", "_", name), room) for name in theirs}
+    claims = Counter(wanted.values())
+    for name, ours in wanted.items():
+        if ours != name and (claims[ours] > 1 or not ours.strip("_")):
+            wanted[name] = fit_name(f"{ours}_{digest(name)[:8]}".lstrip("_"), room)
+    return {name: f"{source}__{ours}" for name, ours in wanted.items()}
+
+
 def _tool(source: str, name: str, listed: Json, call: Call, revision: str) -> Tool:
     async def run(arguments: Json, context: CallContext) -> Any:
         return await call(listed, arguments)
@@ -71,7 +85,11 @@ def _tool(source: str, name: str, listed: Json, call: Call, revision: str) -> To
 
 
 def _schemas(listed: Json) -> Schemas:
-    return Schemas(_member(listed, "inputSchema") | {"type": "object"}, listed.get("outputSchema"))
+    output = _member(listed, "outputSchema")
+    return Schemas(
+        standalone_schema(_member(listed, "inputSchema")) | {"type": "object"},
+        standalone_schema(output, "reply") if output else None,
+    )
 
 
 def _keywords(listed: Json) -> Iterator[str]:

@@ -1,0 +1,133 @@
+"""The HTTP transports: streamable HTTP in both protocol eras, and the older SSE."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.sse import SseServerTransport
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import RequestBodyLimitMiddleware
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.datastructures import Headers, QueryParams
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from toolwharf.api.mcp.changes import Changes
+from toolwharf.api.mcp.server import ToolServer
+from toolwharf.api.services import Services
+
+MAX_SESSIONS = 2000
+SESSION_HEADER = "mcp-session-id"
+
+
+class HttpTransports:
+    """Sessions serve only elicitation and notices of change, so no call depends on having one.
+
+    A request whose session is not known here, after a restart or on another replica, is answered
+    without one.
+    """
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._changes = Changes(services.registry)
+        max_bytes = services.limits.max_body_bytes
+        server = ToolServer(services, self._changes)
+        self._with_sessions = StreamableHTTPSessionManager(
+            server, max_sessions=MAX_SESSIONS, max_request_body_size=max_bytes
+        )
+        self._without_sessions = StreamableHTTPSessionManager(
+            server,
+            stateless=True,
+            json_response=True,
+            json_cancel_on_disconnect=True,
+            max_request_body_size=max_bytes,
+        )
+        self._first_contact = RequestBodyLimitMiddleware(self._greet, max_bytes)
+        self._sse = SseServerTransport("/mcp/messages", max_request_body_size=max_bytes)
+        # Each session's key, oldest first. Ended ones stay for a while, to be answered with 404.
+        self._owners: dict[str, str] = {}
+        self._running, self._closing = asyncio.Event(), asyncio.Event()
+        self._task = asyncio.create_task(self._run(), name="MCP sessions")
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._running.wait()
+        if scope["path"].endswith(("/sse", "/messages")):
+            await self._handle_sse(scope, receive, send)
+            return
+        headers = Headers(scope=scope)
+        version = headers.get("mcp-protocol-version", HANDSHAKE_PROTOCOL_VERSIONS[0])
+        session = headers.get(SESSION_HEADER)
+        is_known = session and self._owners.get(session) == scope["state"]["caller"].id
+        if is_known or version not in HANDSHAKE_PROTOCOL_VERSIONS:
+            await self._with_sessions.handle_request(scope, receive, send)
+        elif session:
+            await self._without_sessions.handle_request(scope, receive, send)
+        else:
+            await self._first_contact(scope, receive, send)
+
+    def end_streams(self) -> None:
+        self._changes.listen.close()
+
+    async def close(self) -> None:
+        self.end_streams()
+        self._closing.set()
+        await self._task
+
+    async def _run(self) -> None:
+        async with self._with_sessions.run(), self._without_sessions.run():
+            self._running.set()
+            await self._closing.wait()
+
+    async def _greet(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Give a session to a client that shakes hands, while there is room for one."""
+        whole = await receive()
+        is_full = False
+
+        async def note_session(message: Message) -> None:
+            nonlocal is_full
+            if message["type"] == "http.response.start":
+                is_full = message["status"] == 503
+                if session := Headers(raw=message["headers"]).get(SESSION_HEADER):
+                    self._owners[session] = scope["state"]["caller"].id
+                if len(self._owners) > 10 * MAX_SESSIONS:
+                    del self._owners[next(iter(self._owners))]
+            if not is_full:
+                await send(message)
+
+        if _is_handshake(whole.get("body", b"")):
+            await self._with_sessions.handle_request(scope, _replay(whole, receive), note_session)
+            if not is_full:
+                return
+        await self._without_sessions.handle_request(scope, _replay(whole, receive), send)
+
+    async def _handle_sse(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # With this the SDK keeps each stream to the key that opened it.
+        key = AccessToken(token="", client_id=scope["state"]["caller"].id, scopes=[])
+        scope = {**scope, "user": AuthenticatedUser(key)}
+        if scope["path"].endswith("/messages"):
+            await self._sse.handle_post_message(scope, receive, send)
+        elif scope["method"] != "GET":
+            await Response(status_code=405, headers={"allow": "GET"})(scope, receive, send)
+        else:
+            wants_all = QueryParams(scope["query_string"]).get("tools") == "all"
+            server = ToolServer(self._services, self._changes, wants_all=wants_all)
+            async with self._sse.connect_sse(scope, receive, send) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _is_handshake(body: bytes) -> bool:
+    if b"initialize" in body:
+        with suppress(ValueError, RecursionError, AttributeError):
+            return bool(json.loads(body).get("method") == "initialize")
+    return False
+
+
+def _replay(first: Message, receive: Receive) -> Receive:
+    unread = [first]
+
+    async def replayed() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replayed

@@ -1,0 +1,158 @@
+"""The MCP methods, the same over every transport."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel.server import NotificationOptions, Server
+from mcp.server.models import InitializationOptions
+
+from toolwharf.api.mcp import approvals, listing, prompts
+from toolwharf.api.mcp.changes import Changes
+from toolwharf.api.mcp.content import as_result, split_files
+from toolwharf.api.mcp.controls import CHAT, control_catalog
+from toolwharf.api.mcp.progress import reporting
+from toolwharf.api.mcp.visit import Visit, visit_of
+from toolwharf.api.services import Services
+from toolwharf.budget.results import whole_text
+from toolwharf.core.context import CallContext
+from toolwharf.core.errors import RequestError, ToolError
+from toolwharf.core.events import CallEvent, Outcome
+from toolwharf.core.jsontext import Json
+from toolwharf.sources.mcp.config import PEER_NAME
+from toolwharf.store.approvals import Approval
+
+INSTRUCTIONS = (
+    "toolwharf gathers the tools of many services in one catalog. If tool_store is listed, most "
+    "tools are not: search with it, then run what it finds. A call that changes something may "
+    "wait for a person's approval."
+)
+# About what hosts let a model read of one result.
+MAX_RESULT_CHARS = 100_000
+
+Request = ServerRequestContext[Any]
+Emit = Callable[[CallEvent], None] | None
+
+
+class ToolServer(Server[Any]):
+    def __init__(self, services: Services, changes: Changes, *, wants_all: bool = False) -> None:
+        super().__init__(
+            PEER_NAME,
+            version=version("toolwharf"),
+            instructions=INSTRUCTIONS,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_list_prompts=prompts.list_prompts,
+            on_get_prompt=prompts.get_prompt,
+            on_subscriptions_listen=changes.listen,
+            # No argument is read from a header. Without this, each call would list the tools.
+            get_tool_input_schema=lambda name: None,
+        )
+        self.add_notification_handler(
+            "notifications/initialized", types.NotificationParams, changes.follow
+        )
+        self._services = services
+        self._wants_all = wants_all
+        self._controls = control_catalog(services)
+
+    def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
+        return super().create_initialization_options(NotificationOptions(tools_changed=True))
+
+    async def _list_tools(
+        self, request: Request, params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        visit = visit_of(request, wants_all=self._wants_all)
+        catalog = self._services.registry.catalog.visible_to(visit.caller).usable()
+        controls = {tool.name: tool for tool in self._controls.visible_to(visit.caller)}
+
+        def build() -> types.ListToolsResult:
+            chosen = listing.choose(catalog, visit, self._services.limits.mcp_budget_tokens)
+            return listing.page(controls | chosen, params.cursor if params else None, visit)
+
+        return await asyncio.to_thread(build)
+
+    async def _call_tool(
+        self, request: Request, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        visit = visit_of(request, wants_all=self._wants_all)
+        try:
+            async with reporting(request) as emit:
+                answer = await self._call_with_approval(request, params, visit, emit)
+        except RequestError as error:
+            answer = Outcome(error=ToolError(str(error), type=error.code))
+        if isinstance(answer, types.InputRequiredResult):
+            return answer
+        return await self._present(answer, visit)
+
+    async def _call_with_approval(
+        self, request: Request, params: types.CallToolRequestParams, visit: Visit, emit: Emit
+    ) -> Outcome | types.InputRequiredResult:
+        name, arguments = params.name, params.arguments or {}
+        answers = approvals.answers_in_retry(params)
+        while True:
+            if answers:
+                decided = await approvals.carry_out(answers, self._services.decisions, visit)
+                resumed = _resume_chat(arguments, decided) if name == CHAT else None
+                if not resumed:
+                    return approvals.outcome_of(decided[0])
+                arguments = resumed
+            outcome = await self._run(name, arguments, visit, emit)
+            if not (waiting := _waiting(name, outcome)):
+                return outcome
+            if not approvals.can_ask(request, visit):
+                return outcome if outcome.ok else approvals.still_waiting(waiting[0])
+            if visit.is_stateless_era:
+                return approvals.ask_for_retry(waiting)
+            answers = await approvals.ask_now(request, waiting)
+
+    async def _run(self, name: str, arguments: Json, visit: Visit, emit: Emit) -> Outcome:
+        with self._services.runs.open(
+            "call", name, visit.caller, origin="model", headers=visit.headers, emit=emit
+        ) as run:
+            context, controls = run.context, self._controls.visible_to(visit.caller)
+            # A user's own tool keeps its name, should it be one of ours too.
+            if name not in context.catalog:
+                if name in controls:
+                    context = replace(context, catalog=controls)
+                elif (real := listing.ALIASES.get(name)) and real in context.catalog:
+                    name = real
+            return run.settle(await context.call(name, arguments))
+
+    async def _present(self, outcome: Outcome, visit: Visit) -> types.CallToolResult:
+        result, blocks = (outcome.result, []) if visit.is_peer else split_files(outcome.result)
+        outcome = replace(outcome, result=result)
+        if visit.wants_all or whole_text(outcome, MAX_RESULT_CHARS) is not None:
+            return as_result(outcome, blocks, any_structure=visit.is_stateless_era)
+        context = CallContext(
+            dispatcher=self._services.dispatcher,
+            caller=visit.caller,
+            catalog=self._services.registry.catalog.visible_to(visit.caller),
+            origin="model",
+            run_id="",
+        )
+        results = self._services.agents.results
+        text = await results.present(outcome, context, max_chars=MAX_RESULT_CHARS)
+        content = [types.TextContent(text=text), *blocks]
+        return types.CallToolResult(content=content, is_error=not outcome.ok)
+
+
+def _waiting(name: str, outcome: Outcome) -> list[Json]:
+    """The calls that wait for approval: the one made, or those of the agent's turn."""
+    if outcome.error:
+        is_gated = outcome.error.type == "approval_required"
+        return [outcome.error.details["approval"]] if is_gated else []
+    is_turn = name == CHAT and isinstance(outcome.result, dict)
+    return list(outcome.result.get("approvals", ())) if is_turn else []
+
+
+def _resume_chat(arguments: Json, asked: list[Approval]) -> Json | None:
+    """The arguments that have the agent go on from the decisions, if there were any."""
+    decided = [each for each in asked if each.status != "pending"]
+    if not decided:
+        return None
+    words = (f"{'deny' if each.status == 'denied' else 'approve'} {each.id}" for each in decided)
+    return arguments | {"message": " ".join(words), "conversation_id": decided[0].conversation_id}

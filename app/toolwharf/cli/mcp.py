@@ -1,0 +1,73 @@
+"""`toolwharf mcp`."""
+
+import os
+import signal
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from toolwharf.cli.serve import ConfigOption, OpenAPIOption
+from toolwharf.core.errors import SettingsError
+
+Approval = Literal["never", "writes", "always"]
+
+
+def mcp(
+    config: ConfigOption = None,
+    openapi: OpenAPIOption = None,
+    approval: Annotated[
+        Approval | None,
+        typer.Option(help="Which calls to the --openapi sources wait. Default: writes."),
+    ] = None,
+    wants_all: Annotated[
+        bool, typer.Option("--all", help="List every tool, however many there are.")
+    ] = False,
+    url: Annotated[
+        str | None,
+        typer.Option(help="Pass everything on to this running service, with TOOLWHARF_API_KEY."),
+    ] = None,
+) -> None:
+    """Be an MCP server on standard input and output. Needs no running service."""
+    if url and (config or openapi):
+        raise typer.BadParameter("the service at --url has its own sources.", param_hint="--url")
+    if approval and not openapi:
+        raise typer.BadParameter("it applies to --openapi sources.", param_hint="--approval")
+    # A thread that waits for input cannot be interrupted, so Ctrl-C has to end the process.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        if url:
+            _bridge(url, wants_all)
+        else:
+            _serve(config, openapi or [], approval, wants_all)
+    except SettingsError as error:
+        typer.echo(f"toolwharf cannot start.\n{error}", err=True)
+        raise typer.Exit(2) from None
+
+
+def _bridge(url: str, wants_all: bool) -> None:
+    import asyncio
+
+    from toolwharf.api.mcp.bridge import bridge
+
+    key = os.environ.get("TOOLWHARF_API_KEY", "").strip()
+    asyncio.run(bridge(url, key, wants_all=wants_all))
+
+
+def _serve(
+    config: Path | None, openapi: list[str], approval: Approval | None, wants_all: bool
+) -> None:
+    import asyncio
+
+    from toolwharf.runs.logs import configure_logging
+    from toolwharf.settings.load import load_settings
+
+    settings = load_settings(config, openapi=openapi)
+    for name in [flag.partition("=")[0] for flag in openapi] if approval else ():
+        settings.sources[name] = settings.sources[name].model_copy(update={"approval": approval})
+    configure_logging(settings.log_format, settings.log_level)
+
+    from toolwharf.api.mcp.stdio import serve_stdio
+    from toolwharf.main import open_services
+
+    asyncio.run(serve_stdio(open_services(settings), wants_all=wants_all))
