@@ -52,7 +52,8 @@ class Stack:
             )
         port = free_port()
         self.set(TOOLWHARF_PORT=port, IMAGE_PREFIX="test-", NETWORK_NAME=PROJECT, **settings)
-        self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120)
+        self.url = f"http://127.0.0.1:{port}"
+        self.http = httpx.Client(base_url=self.url, timeout=120)
 
     def set(self, **settings):
         with (self.folder / ".env").open("a") as file:

@@ -5,6 +5,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import httpx
 import openai
@@ -12,12 +13,12 @@ import pytest
 import yaml
 
 from tests.stack.compose import PROJECT, Stack, docker, engine_host
-from tests.support.serving import free_port, wait_for
+from tests.support.serving import ADMIN_KEY, free_port, wait_for
 
 pytestmark = [pytest.mark.stack, pytest.mark.timeout(1200)]
 
 INVENTORY_IMAGE = "test-toolwharf-inventory"
-PRINTED_KEY = re.compile(r"TOOLWHARF_API_KEY=(\S+)")
+PRINTED_KEY = re.compile(r"The admin key.*: (\S+)")
 MODEL_SERVICE = {
     "image": INVENTORY_IMAGE,
     "pull_policy": "never",
@@ -72,7 +73,7 @@ def stack(tmp_path_factory):
 
 
 def chat(stack, tool, **arguments):
-    with openai.OpenAI(base_url=stack.http.base_url.join("/v1"), api_key=stack.key) as client:
+    with openai.OpenAI(base_url=f"{stack.url}/v1", api_key=stack.key) as client:
         messages = [{"role": "user", "content": json.dumps([tool, arguments])}]
         reply = client.chat.completions.create(model="toolwharf", messages=messages)
     return reply.choices[0].message.content
@@ -101,7 +102,7 @@ def labelled(name, *options):
 
 def test_a_chat_is_answered_from_the_example(stack):
     assert "42" in chat(stack, "inventory__list_items", name="brass lanterns")
-    assert httpx.get(stack.http.base_url.join("/v1/tools")).status_code == 401
+    assert httpx.get(f"{stack.url}/v1/tools").status_code == 401
 
 
 def test_a_labelled_container_is_tools_within_five_seconds_and_until_it_goes(stack):
@@ -190,3 +191,29 @@ def test_a_restart_drains_turns_keeps_data_and_takes_a_config_file(stack):
     # Only the config file could have let a model write without asking.
     assert "8" in chat(stack, "inventory__adjust_stock", id=6, body={"change": 1})
     assert stack.call("kept__get_item", id=6)["result"]["quantity"] == 8
+
+
+def test_the_portainer_stack_runs_from_the_images_alone(stack, tmp_path):
+    port, name = free_port(), f"{PROJECT}-pasted"
+    (tmp_path / "compose.yml").write_text((stack.folder / "stacks/core-ai.yml").read_text())
+    (tmp_path / "stack.env").write_text(
+        (stack.folder / ".env").read_text()
+        + f"TOOLWHARF_PORT={port}\nNETWORK_NAME={name}\nTOOLWHARF_API_KEY={ADMIN_KEY}\n"
+        + "TOOLWHARF_CONFIG=\n"
+    )
+    compose = partial(docker, "compose", "-p", name, "--env-file", "stack.env", cwd=tmp_path)
+
+    def runs_code():
+        with suppress(httpx.TransportError):
+            return httpx.post(
+                f"http://127.0.0.1:{port}/v1/tools/run_code/call",
+                json={"arguments": {"code": "6 * 7"}},
+                headers={"authorization": f"Bearer {ADMIN_KEY}"},
+                timeout=60,
+            ).json()
+
+    try:
+        compose("up", "--detach")
+        assert wait_for(runs_code, 120)["result"]["value"] == 42
+    finally:
+        compose("down", "--volumes", "--timeout", "1")

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.stack.compose import ROOT, docker
+from toolwharf.settings.load import VARIABLES
 
 FILES = [ROOT / "docker-compose.yml", *sorted(ROOT.glob("stacks/*.yml"))]
 
@@ -30,3 +31,8 @@ def test_the_portainer_stack_keeps_up_with_the_compose_file(name):
         return {key: value for key, value in fields.items() if key not in differing}
 
     assert service("stacks/core-ai.yml") == service("docker-compose.yml")
+
+
+def test_every_setting_passes_through_from_the_shell():
+    service = yaml.safe_load(FILES[0].read_text())["services"]["toolwharf"]
+    assert VARIABLES.keys() - service["environment"].keys() == {"TOOLWHARF_HOST", "TOOLWHARF_PORT"}

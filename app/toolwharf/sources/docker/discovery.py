@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from toolwharf.core.errors import SourceError, Unavailable
+from toolwharf.core.errors import Unavailable
 from toolwharf.core.jsontext import Json
 from toolwharf.core.registry import Entry, Registry
-from toolwharf.core.source import Listing, Source, SourceConfig
+from toolwharf.core.source import FailedSource, SourceConfig
 from toolwharf.sources.docker.config import DockerConfig
 from toolwharf.sources.docker.containers import read_containers
 from toolwharf.sources.docker.engine import Engine
@@ -118,20 +118,11 @@ class DockerDiscovery:
         self._apply(self._declared | withheld)
 
 
-class _Faulty(Source):
-    """Shows in the source's status why a container has no tools."""
-
-    def __init__(self, fault: str | None) -> None:
-        self._fault = fault
-
-    async def load(self) -> Listing:
-        raise SourceError(self._fault)
-
-
 def _entry(name: str, declared: Declaration) -> Entry:
     if config := declared.config:
-        return Entry(name, OpenAPISource(name, config, folder=None), config, "docker")
-    return Entry(name, _Faulty(declared.fault), SourceConfig(type="openapi"), "docker")
+        source = OpenAPISource(name, config, folder=None, confined=True)
+        return Entry(name, source, config, "docker")
+    return Entry(name, FailedSource(str(declared.fault)), SourceConfig(type="openapi"), "docker")
 
 
 def _own_ids() -> tuple[str, ...]:
