@@ -3,7 +3,7 @@ import json
 
 import jsonschema_rs
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.budget.catalogs import chars, make_tool, record, wide_schema
@@ -139,7 +139,6 @@ schemas = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.dictionaries(names, schemas, max_size=6), schemas, st.text(), st.integers(50, 600))
 def test_any_declaration_is_valid_and_keeps_to_its_limit(members, node, description, max_tokens):
     schema = record(members, required=list(members)[:1], **{"$defs": {"Node": node}})

@@ -1,7 +1,7 @@
 import copy
 import json
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from toolwharf.budget.history import fit_history
@@ -84,7 +84,6 @@ def test_a_growing_history_seldom_changes_its_start():
 sizes = st.lists(st.integers(0, 4000), max_size=3)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(sizes, max_size=8), st.lists(sizes, max_size=4), st.integers(600, 5000))
 def test_any_history_fits_and_stays_well_formed(turns, steps, max_tokens):
     messages = [SYSTEM]

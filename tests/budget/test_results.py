@@ -3,7 +3,7 @@ import json
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.budget.catalogs import make_tool
@@ -15,6 +15,7 @@ from toolwharf.core.caller import ADMIN, Caller
 from toolwharf.core.errors import ToolError
 from toolwharf.core.events import Outcome
 from toolwharf.core.jsontext import dumps
+from toolwharf.store.database import IN_MEMORY
 from toolwharf.store.handles import Handles
 
 ITEMS = [{"id": n, "name": f"Größe {n}", "price": n % 97} for n in range(20_000)]
@@ -42,6 +43,11 @@ class Reader:
     async def read(self, handle, *, origin="model", caller=ALICE, **given):
         arguments = {"handle": handle, **given}
         return await self.bench.call("read_result", arguments, origin=origin, caller=caller)
+
+
+@pytest.fixture
+def database_url():
+    return IN_MEMORY
 
 
 @pytest.fixture
@@ -117,6 +123,27 @@ async def test_a_models_pages_fit_its_limit_and_add_up_to_the_whole(reader, valu
 )
 async def test_a_query_filters_and_counts(reader, query, value):
     assert (await reader.read(await reader.keep(REPLY), query=query)).unwrap()["value"] == value
+
+
+async def test_paging_a_wrapper_pages_the_list_in_it(reader):
+    handle = await reader.keep({"data": REPLY, "warnings": ["Slow."]})
+    assert (await reader.read(handle, offset=100, limit=2)).unwrap() == {
+        "member": "data.items",
+        "total": 20_000,
+        "offset": 100,
+        "next_offset": 102,
+        "value": ITEMS[100:102],
+    }
+
+
+async def test_an_item_that_fits_a_page_is_not_abridged(reader):
+    item = {"body": "Long. " * 1500} | {f"n{n}": n for n in range(20)}
+    assert (await reader.read(await reader.keep([item] * 9), query="[3]")).result["value"] == item
+
+
+async def test_a_long_cursor_is_not_taken_for_a_file(reader):
+    cursor = base64.b64encode(bytes(range(256))).decode()
+    assert (await reader.summary({"items": ITEMS, "next": cursor}))["first"]["next"] == cursor
 
 
 async def test_a_query_that_selects_nothing_shows_the_shape(reader):
@@ -221,7 +248,6 @@ values = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None)
 @given(values, st.integers(600, 5000))
 def test_any_preview_or_page_keeps_to_its_limit(value, max_chars):
     assert len(dumps(preview(value, max_chars))) <= max_chars

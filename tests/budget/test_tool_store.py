@@ -110,6 +110,13 @@ async def test_execute_forgives_what_models_send(store, given):
     assert (await store("execute", **given)).unwrap() == GET_RACK
 
 
+async def test_no_argument_is_lost_for_standing_in_the_wrong_place(store, bench):
+    await bench.add_tools(make_tool("shop__purge", schema=record({"query": {}, "id": {}})))
+    for given in ({"query": "old", "id": 7}, {"id": 7, "arguments": {"query": "old"}}):
+        ran = (await store("execute", tool_name="shop__purge", **given)).unwrap()
+        assert ran["arguments"] == {"query": "old", "id": 7}
+
+
 @pytest.mark.parametrize(
     ("action", "given", "hint"),
     [

@@ -1,11 +1,17 @@
 """Pages of a list, an object or a text."""
 
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from toolwharf.budget.preview import preview
-from toolwharf.budget.size import prompt_text
+from toolwharf.budget.preview import preview, preview_member
+from toolwharf.budget.size import FILE_MEMBER, prompt_text
 from toolwharf.core.jsontext import Json, dumps
+
+_ENVELOPE_CHARS = 100
+_MAX_WRAPPERS = 3
+_MAX_WRAPPER_MEMBERS = 50
+_MAX_PATH_CHARS = 100
 
 
 def page(value: Any, *, offset: int, limit: int | None, max_chars: int | None = None) -> Json:
@@ -17,36 +23,50 @@ def page(value: Any, *, offset: int, limit: int | None, max_chars: int | None = 
         dict(islice(value.items(), offset, end)) if isinstance(value, dict) else value[offset:end]
     )
     if max_chars is not None:
-        part = _fit(part, max_chars - len(dumps(_envelope("", len(value), len(value) * 2))))
-    return _envelope(part, offset, len(value))
-
-
-def _envelope(part: Any, offset: int, total: int) -> Json:
+        part = _fit(part, max_chars - _ENVELOPE_CHARS)
     end = offset + len(part)
     return {
-        "total": total,
+        "total": len(value),
         "offset": offset,
-        "next_offset": end if end < total else None,
+        "next_offset": end if end < len(value) else None,
         "value": part,
     }
 
 
+def bulk(value: Any, max_chars: int) -> tuple[str, Any] | None:
+    """The path and value of the one long list or text in a wrapper such as `{"items": [...]}`."""
+    found = list(islice(_long_members(value, max_chars // 2, ()), 2))
+    return found[0] if len(found) == 1 and len(dumps(found[0][0])) <= _MAX_PATH_CHARS else None
+
+
+def _long_members(value: Any, min_chars: int, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        if len(path) < _MAX_WRAPPERS and len(value) <= _MAX_WRAPPER_MEMBERS:
+            for name, member in value.items():
+                if name != FILE_MEMBER:
+                    yield from _long_members(member, min_chars, (*path, name))
+    elif path and prompt_text(value, min_chars) is None:
+        yield ".".join(path), value
+
+
 def _fit(part: Any, room: int) -> Any:
     """Take whole entries while they fit. One that no page could hold is shown abridged."""
+    if prompt_text(part, room) is not None:
+        return part
     if isinstance(part, str):
-        part = part[: max(room, 1)]
-        while (chars := len(dumps(part))) > room and len(part) > 1:
-            part = part[: max(len(part) * room // chars, 1)]
+        part = part[:room]
+        while (chars := len(dumps(part))) > room:
+            part = part[: len(part) * room // chars]
         return part
     if isinstance(part, dict):
         # With its large members abridged, an object shows more than it does cut after the first.
-        share = max(room // max(len(part), 1), room // 8)
-        pairs = (([name, preview(member, share - len(name) - 8)]) for name, member in part.items())
-        return dict(_leading(pairs, room))
-    return _leading(part, room) or [preview(item, room - len("[]")) for item in part[:1]]
+        share = max(room // (len(part) + 1), room // 8)
+        pairs = ([name, preview_member(name, member, share)] for name, member in part.items())
+        return dict(_leading(pairs, room)) or {"…": "A member's name is too long to show."}
+    return _leading(part, room) or [preview(part[0], room - len("[]"))]
 
 
-def _leading(entries: Any, room: int) -> list[Any]:
+def _leading(entries: Iterable[Any], room: int) -> list[Any]:
     taken = []
     for entry in entries:
         text = prompt_text(entry, room - len("[]"))

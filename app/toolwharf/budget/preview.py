@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from toolwharf.budget.size import prompt_text
+from toolwharf.budget.size import FILE_MEMBER, prompt_text
 from toolwharf.core.jsontext import Json, dumps
 
 _BASE64 = re.compile(r"(?:data:[\w/+.;=-]{1,100},)?[A-Za-z0-9+/_=\r\n-]{256}")
@@ -75,10 +75,10 @@ def _is_base64(value: Any) -> bool:
 
 def preview(value: Any, max_chars: int, depth: int = 0) -> Any:
     """A copy that is about `max_chars` long as JSON, and says where it leaves something out."""
-    if _is_base64(value):
-        return f"[base64 of about {len(value) * 3 // 4} bytes, left out]"
     if prompt_text(value, max_chars) is not None:
         return value
+    if _is_base64(value):
+        return _describe_base64(value)
     if not isinstance(value, dict | list):
         return _preview_text(value if isinstance(value, str) else dumps(value), max_chars)
     if max_chars < _PART_CHARS or depth >= _PREVIEW_DEPTH:
@@ -89,6 +89,13 @@ def preview(value: Any, max_chars: int, depth: int = 0) -> Any:
     return _preview_list(value, room, depth + 1)
 
 
+def preview_member(name: str, value: Any, max_chars: int, depth: int = 0) -> Any:
+    """A file is left out even where it fits. Other base64, such as a cursor, may be needed."""
+    if name == FILE_MEMBER and isinstance(value, str):
+        return _describe_base64(value)
+    return preview(value, max_chars, depth)
+
+
 def cut_middle(text: str, max_chars: int) -> str:
     """Keep both ends, since logs and tracebacks say most in their last lines."""
     if len(text) <= max_chars:
@@ -96,6 +103,10 @@ def cut_middle(text: str, max_chars: int) -> str:
     kept = max(max_chars - len(f"[… {len(text)} characters left out …]"), 0)
     head, tail = text[: kept - kept // 4], text[len(text) - kept // 4 :]
     return f"{head}[… {len(text) - kept} characters left out …]{tail}"
+
+
+def _describe_base64(text: str) -> str:
+    return f"[base64 of about {len(text) * 3 // 4} bytes, left out]"
 
 
 def _preview_text(text: str, max_chars: int) -> str:
@@ -131,7 +142,7 @@ def _preview_object(members: Json, room: int, depth: int) -> Json:
     room -= sum(len(dumps(name)) + len(":,") for name in sizes)
     shown = dict.fromkeys(sizes)
     for done, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        shown[name] = preview(members[name], room // (len(sizes) - done), depth)
+        shown[name] = preview_member(name, members[name], room // (len(sizes) - done), depth)
         room -= len(dumps(shown[name]))
     if len(shown) < len(members):
         shown["…"] = f"{len(members) - len(shown)} more members"

@@ -4,7 +4,7 @@ import asyncio
 import json
 from typing import Any
 
-from toolwharf.budget.paging import page
+from toolwharf.budget.paging import bulk, page
 from toolwharf.budget.plan import READ_RESULT
 from toolwharf.budget.preview import preview, shape
 from toolwharf.budget.query import EXAMPLES, run_query
@@ -68,11 +68,17 @@ class Results:
         def answer(data: bytes) -> Any:
             max_chars, whole = json.loads(data)
             value = run_query(query, whole) if query else whole
-            if context.origin != "model":
-                return page(value, offset=offset, limit=limit) if offset or limit else value
-            if query and value in (None, []):
+            is_for_model = context.origin == "model"
+            if not (is_for_model or offset or limit):
+                return value
+            if is_for_model and query and value in (None, []):
                 return _explain_nothing(value, whole, max_chars)
-            return page(value, offset=offset, limit=limit, max_chars=max_chars)
+            head: Json = {}
+            # Whoever pages a wrapper means the list in it.
+            if not query and (inner := bulk(whole, max_chars)):
+                head["member"], value = inner
+            room = max_chars - len(dumps(head)) if is_for_model else None
+            return head | page(value, offset=offset, limit=limit, max_chars=room)
 
         async with self._reading:
             return await asyncio.to_thread(answer, await self._handles.get(handle, context.caller))
@@ -111,7 +117,9 @@ def _parsed(value: Any) -> Any:
 
 
 def _summarize(head: Json, value: Any, max_chars: int) -> str:
-    head["shape"] = shape(value, min(max_chars, _FIRST_CHARS) // 5)
+    shape_chars = min(max_chars, _FIRST_CHARS) // 5
+    # Escapes can make the shape longer as JSON than it is as text.
+    head["shape"] = preview(shape(value, shape_chars - len('""')), shape_chars)
     room = min(max_chars - len(dumps(head | {"first": ""})), _FIRST_CHARS)
     while room > 0:
         text = dumps(head | {"first": preview(value, room)})

@@ -9,7 +9,9 @@ from toolwharf.core.jsontext import dumps
 CHARS_PER_TOKEN = 4
 # Deeper than this, JSON writers and parsers run out of stack.
 MAX_DEPTH = 100
-_FILE = re.compile(r'"content_base64":"[^"\[]{256}')
+# Where every source puts a file's bytes.
+FILE_MEMBER = "content_base64"
+_FILE = re.compile(rf'"{FILE_MEMBER}":"[^"\[]{{256}}')
 
 
 def declared_chars(value: object) -> int:

@@ -78,7 +78,10 @@ def tool_store_tool(search: ToolSearch) -> Tool:
                 return {"closed": [tool.name for tool in await asyncio.to_thread(_pick, request)]}
         if len(request.names) != 1:
             raise _mistake("execute runs one tool. Give its name as tool_name.")
-        return (await context.call(request.names[0], _read_arguments(given))).unwrap()
+        [name] = request.names
+        return (
+            await context.call(name, _read_arguments(given, request.catalog.get(name)))
+        ).unwrap()
 
     return Tool(
         name=TOOL_STORE,
@@ -226,7 +229,8 @@ def _read_names(given: Json) -> list[str]:
     return list(dict.fromkeys(name.removeprefix("functions.") for name in names))
 
 
-def _read_arguments(given: Json) -> Json:
+def _read_arguments(given: Json, tool: Tool | None) -> Json:
+    """Arguments count wherever they stand: a call that lost a filter could do too much."""
     arguments = given.get("arguments") or {}
     for _ in range(2):  # JSON text is sometimes encoded twice
         if isinstance(arguments, str):
@@ -234,12 +238,15 @@ def _read_arguments(given: Json) -> Json:
     if not isinstance(arguments, dict):
         raise _mistake('arguments must be a JSON object, such as {"id": 12}.')
     beside = {name: value for name, value in given.items() if name not in _INPUT["properties"]}
-    if arguments:
-        return arguments
+    if arguments or not tool:
+        return beside | arguments
+    takes = tool.schemas.input.get("properties", {})
     for wrapper in ("args", "parameters", "params", "input"):
-        if beside.keys() == {wrapper} and isinstance(beside[wrapper], dict):
-            return dict(beside[wrapper])
-    return beside
+        if wrapper not in takes and isinstance(beside.get(wrapper), dict):
+            beside |= beside.pop(wrapper)
+    return beside | {
+        name: given[name] for name in ("query", "format") if name in takes and given.get(name)
+    }
 
 
 def _parse(text: str) -> Any:
