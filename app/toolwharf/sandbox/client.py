@@ -177,8 +177,9 @@ def _modes(config: SandboxConfig) -> list[Mode]:
 def _runner(mode: Mode, config: SandboxConfig) -> Runner:
     if mode == "monty":
         return Monty(config)
-    workers = {"process": ProcessWorker, "socket": SocketWorker, "docker": ContainerWorker}
-    return CPython(workers[mode](config))
+    if mode == "docker":
+        return CPython(ContainerWorker(config))
+    return CPython(SocketWorker(config) if mode == "socket" else ProcessWorker(config))
 
 
 def _check(code: str, filename: str, files: Mapping[str, bytes], max_bytes: int) -> None:

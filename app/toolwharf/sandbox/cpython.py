@@ -100,12 +100,13 @@ class CPython:
             raise ToolError("The script's inputs are too large. Pass less.", type="limit_exceeded")
         try:
             async with asyncio.timeout(WAIT_SECONDS):
-                streams = await self._take_spare()
+                streams, pause_seconds = await self._take_spare(), 0.0
                 while not (streams and await _offer(request, streams)):
+                    await asyncio.sleep(pause_seconds)
                     if self._closed:
                         raise unavailable("The service is stopping.")
-                    await asyncio.sleep(0.02 if streams else 0)
                     streams = await self._worker.connect()
+                    pause_seconds = min(2 * pause_seconds + 0.02, 2)
         except TimeoutError:
             await self._worker.discard()
             message = f"The sandbox worker took no run for {WAIT_SECONDS} s. Try again shortly."
@@ -240,7 +241,8 @@ class _Conversation:
         found: Any
         if not isinstance(question, Lookup):
             self._searches += 1
-            found = sorted(modules.tools(question.module) if question.module else modules.sources)
+            tools = modules.tools(question.module) if question.module else None
+            found = modules.sources if tools is None else {k: t.name for k, t in tools.items()}
         elif fault := modules.fault(question.module, question.name):
             self._searches += 1
             return {"error": {"type": "unknown_tool", "message": fault}}

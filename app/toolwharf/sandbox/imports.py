@@ -7,6 +7,7 @@ import re
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -17,6 +18,9 @@ PACKAGE = "generated.servers"
 MAX_LISTED_NAMES = 12
 # Likeness is costly to measure, so in a huge source only the best candidates get it.
 MAX_COMPARED_NAMES = 200
+# Imports that bind one name, or `*`. Reading a script takes this times its length.
+MAX_MEANINGS = 8
+MAX_FAULTS = 10
 
 
 def python_name(name: str) -> str:
@@ -75,6 +79,17 @@ class Modules:
             return None
         return f"{module} has no tool called {name[:80]!r}.{_hint(name, self.tools(module))}"
 
+    def faults(self, code: str) -> list[str]:
+        lines: dict[tuple[str, str | None], int] = {}
+        for use in sorted(uses(code), key=lambda use: use.line):
+            if use.certain:
+                name = use.name if use.module in self.sources else None
+                lines.setdefault((use.module, name), use.line)
+        faults = ((line, self.fault(*named)) for named, line in lines.items())
+        return list(
+            islice((f"line {line}: {fault}" for line, fault in faults if fault), MAX_FAULTS)
+        )
+
 
 _modules: WeakKeyDictionary[Catalog, Modules] = WeakKeyDictionary()
 
@@ -116,12 +131,7 @@ def imported_tools(code: str, catalog: Catalog) -> set[str]:
 
 def unknown_imports(code: str, catalog: Catalog) -> list[str]:
     """One message for each source or tool that a script names and the catalog lacks."""
-    modules = modules_of(catalog)
-    faults: dict[str, int] = {}
-    for use in sorted(uses(code), key=lambda use: use.line):
-        if use.certain and (fault := modules.fault(use.module, use.name)):
-            faults.setdefault(fault, use.line)
-    return [f"line {line}: {fault}" for fault, line in faults.items()]
+    return modules_of(catalog).faults(code)
 
 
 class Use(NamedTuple):
@@ -135,19 +145,20 @@ class Use(NamedTuple):
 def uses(code: str) -> Iterator[Use]:
     """Read from a script's text which sources and tools it names."""
     nodes = list(ast.walk(tree)) if "generated" in code and (tree := _parse(code)) else []
-    bound: dict[str, set[str]] = {}
-    starred: set[str] = set()
+    bound: dict[str, list[str]] = {}
     for line, name, path in _imports(nodes):
-        if name == "*":
-            starred.add(path.removesuffix(".*"))
-        bound.setdefault(name, set()).add(path if name != "generated" else name)
-        yield from _use(line, path.removesuffix(".*"))
+        path = path.removesuffix(".*")
+        meanings = bound.setdefault(name, [])
+        meaning = name if name == path.partition(".")[0] else path
+        if meaning not in meanings and len(meanings) < MAX_MEANINGS:
+            meanings.append(meaning)
+        yield from _use(line, path)
     for node in nodes:
         if not isinstance(node, ast.Name | ast.Attribute) or not (chain := _chain(node)):
             continue
         for path in bound.get(chain[0], ()):
             yield from _use(node.lineno, ".".join([path, *chain[1:]]))
-        for path in starred:
+        for path in bound.get("*", ()):
             yield from _use(node.lineno, ".".join([path, *chain]), certain=False)
 
 
@@ -166,7 +177,7 @@ def _imports(nodes: list[ast.AST]) -> Iterator[tuple[int, str, str]]:
             for alias in node.names:
                 if alias.name.partition(".")[0] == "generated":
                     yield node.lineno, alias.asname or "generated", alias.name
-        elif isinstance(node, ast.ImportFrom) and not node.level:
+        elif isinstance(node, ast.ImportFrom) and str(node.module).startswith("generated"):
             for alias in node.names:
                 yield node.lineno, alias.asname or alias.name, f"{node.module}.{alias.name}"
 

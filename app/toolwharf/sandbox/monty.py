@@ -55,6 +55,8 @@ class Monty:
 
     async def close(self) -> None:
         await self._stack.aclose()
+        # Monty's own thread is still handing over that result. It aborts an exiting interpreter.
+        await asyncio.sleep(0.05)
 
     async def missing_modules(self, names: list[str]) -> set[str]:
         from pydantic_monty import MontyError
@@ -75,7 +77,7 @@ class Monty:
         streams = {name: Output(request.max_output_bytes) for name in ("stdout", "stderr")}
         files = {path: base64.b64decode(data) for path, data in request.files.items()}
         texts = [data.decode(errors="replace") for p, data in files.items() if p.endswith(".py")]
-        package, faults = _package([request.code, *texts], calls)
+        package = await asyncio.to_thread(_package, [request.code, *texts], calls)
         checkout = self._pool.checkout(
             script_name=request.filename,
             limits={
@@ -109,7 +111,7 @@ class Monty:
             except TimeoutError:
                 result = Result(limit="time")
             except MontyError as error:
-                result = _failure(error, request.filename, faults)
+                result = _failure(error, request, calls)
         return result, Ended(stdout=streams["stdout"].text(), stderr=streams["stderr"].text())
 
 
@@ -128,21 +130,18 @@ def _place(files: dict[str, bytes], folder: Path) -> None:
         path.write_bytes(data)
 
 
-def _package(scripts: list[str], calls: Calls) -> tuple["ExternalModule", list[str]]:
-    """Bind the tools that some scripts name, and list the names that stand for nothing."""
+def _package(scripts: list[str], calls: Calls) -> "ExternalModule":
+    """Bind the tools that some scripts name."""
     from pydantic_monty import ExternalModule
 
     servers: dict[str, Json] = {}
-    faults = []
-    for use in {use._replace(line=0) for script in scripts for use in uses(script)}:
+    for use in (use for script in scripts for use in uses(script)):
         if use.module in calls.modules.sources:
             bound = servers.setdefault(use.module, {})
             if use.name and (tool := calls.modules.find(use.module, use.name)):
                 bound[use.name] = _binding(tool.name, calls)
-        if use.certain and len(faults) < 5 and (fault := calls.modules.fault(use.module, use.name)):
-            faults.append(fault)
     modules = {name: ExternalModule(bound) for name, bound in servers.items()}
-    return ExternalModule({"servers": ExternalModule(modules)}), faults
+    return ExternalModule({"servers": ExternalModule(modules)})
 
 
 def _binding(tool: str, calls: Calls) -> Callable[..., Awaitable[Any]]:
@@ -174,7 +173,7 @@ def _success(value: object) -> Result:
     return Result(value=_plain(value))
 
 
-def _failure(error: "MontyError", filename: str, faults: list[str]) -> Result:
+def _failure(error: "MontyError", request: Request, calls: Calls) -> Result:
     from pydantic_monty import MontyRuntimeError, MontySyntaxError
 
     if not isinstance(error, MontyRuntimeError | MontySyntaxError):
@@ -186,7 +185,7 @@ def _failure(error: "MontyError", filename: str, faults: list[str]) -> Result:
     limit: Limit | None = "memory" if isinstance(cause, MemoryError) else None
     if isinstance(cause, TimeoutError) and "limit" in str(cause):
         limit = "time"
-    lines = [error.display().replace("<python-input-0>", filename)]
+    lines = [error.display().replace("<python-input-0>", request.filename)]
     if isinstance(cause, ImportError | AttributeError | NotImplementedError):
-        lines += sorted(set(faults)) or [GUIDE]
+        lines += calls.modules.faults(request.code) or [GUIDE]
     return Result(traceback="\n".join(lines), limit=limit)

@@ -1,9 +1,9 @@
 """A worker on this machine: a process that the service starts, or one behind a socket."""
 
 import asyncio
-import importlib.util
 import os
 import shutil
+import site
 import sys
 import tempfile
 import time
@@ -31,6 +31,11 @@ runpy.run_module("toolwharf.sandbox.worker", run_name="__main__")
 
 async def _connect(path: str) -> Streams:
     return await asyncio.open_unix_connection(path, limit=MAX_MESSAGE_BYTES)
+
+
+def _is_installed(package: str) -> bool:
+    # Scripts import from these folders alone, whatever else the service can.
+    return any(Path(folder, package).is_dir() for folder in site.getsitepackages())
 
 
 class SocketWorker:
@@ -77,7 +82,7 @@ class ProcessWorker:
         self._process: asyncio.subprocess.Process | None = None
         self._socket = ""
         self._starting = asyncio.Lock()
-        self.packages = tuple(name for name in PACKAGES if importlib.util.find_spec(name))
+        self.packages = tuple(filter(_is_installed, PACKAGES))
 
     async def start(self) -> None:
         if sys.platform != "linux":

@@ -64,7 +64,7 @@ class Lookup:
 
 @dataclass(frozen=True, kw_only=True)
 class Names:
-    """Asks for the names in a source's module, or for the modules."""
+    """Asks for every name in a source's module, or for the modules, and what each stands for."""
 
     kind: Literal["names"] = "names"
     id: int

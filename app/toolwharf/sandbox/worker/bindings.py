@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -58,10 +58,10 @@ class Importer:
         else:
             source = module.__name__.rpartition(".")[2]
             names["__dir__"] = lambda: self._names(source)
-            names["__getattr__"] = lambda name: names.setdefault(name, self._tool(source, name))
+            names["__getattr__"] = lambda name: self._fill(names, source, name)
 
-    def _names(self, source: str | None) -> list[str]:
-        return list(self._channel.ask(Names(id=0, module=source)).result()["result"])
+    def _names(self, source: str | None) -> dict[str, str]:
+        return dict(self._channel.ask(Names(id=0, module=source)).result()["result"])
 
     def _source(self, name: str) -> ModuleType:
         if name.startswith("__"):
@@ -72,22 +72,22 @@ class Importer:
             raise AttributeError(str(error), name=name, obj=None) from None
         return sys.modules[f"{SERVERS}.{name}"]
 
-    def _tool(self, source: str, name: str) -> object:
+    def _fill(self, names: dict[str, Any], source: str, name: str) -> object:
+        """Bind a name that a source's module lacks so far."""
         if name == "__all__":
-            return self._names(source)
+            tools = self._names(source)
+            for each, tool in tools.items():
+                names.setdefault(each, self._bind(each, tool))
+            return list(tools)
         if name.startswith("__"):
             raise AttributeError(name)
         answer = self._channel.ask(Lookup(id=0, module=source, name=name)).result()
         if "error" in answer:
             self.faults[name] = answer["error"]["message"]
             raise AttributeError(self.faults[name], name=name, obj=None)
-        function = self._bind(answer["result"]["tool"])
-        function.__name__ = function.__qualname__ = name
-        function.__module__ = f"{SERVERS}.{source}"
-        function.__doc__ = answer["result"]["description"]
-        return function
+        return names.setdefault(name, self._bind(name, **answer["result"]))
 
-    def _bind(self, tool: str) -> Callable[..., Coroutine[None, None, Any]]:
+    def _bind(self, name: str, tool: str, description: str = "") -> Callable[..., Awaitable[Any]]:
         async def call(*given: object, **named: object) -> Any:
             if len(given) > 1 or (given and not isinstance(given[0], Mapping)):
                 raise TypeError(f"{tool} takes keyword arguments, or one dict of them.")
@@ -98,4 +98,6 @@ class Importer:
                 raise ToolError(**answer["error"])
             return answer["result"]
 
+        call.__name__ = call.__qualname__ = name
+        call.__doc__ = description
         return call
