@@ -25,6 +25,11 @@ def test_a_schema_that_fits_is_left_as_it_is():
     assert abridge(schema, 500).complete
 
 
+def test_titles_are_dropped_but_not_a_member_called_title():
+    short = abridge(record({"title": {**TEXT, "title": "Title"}}, title="Post"), 500)
+    assert short.complete and short.schema == {"type": "object", "properties": {"title": TEXT}}
+
+
 def test_references_and_wrappers_are_folded_in_without_loss():
     schema = record(
         {"pet": {"anyOf": [ref("Dog"), {"type": "null"}], "description": "Whose."}},

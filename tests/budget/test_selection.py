@@ -75,6 +75,12 @@ async def test_one_huge_tool_is_abridged_and_hides_no_other(select, local):
     assert selection.declarations[-1]["function"]["parameters"] == wide_schema(2)
 
 
+async def test_no_tool_is_hidden_to_make_room_for_the_store(select, local):
+    catalog = catalog_of([*local, *many_tools("shop", 3)])
+    selection = await select(catalog, budget_tokens=960)
+    assert selection.whole and "tool_store" not in selection.names
+
+
 async def test_ten_thousand_tools_cost_a_handful(select, local):
     built = []
     catalog = catalog_of([*local, *many_tools("erp", 10_000, built=built)])

@@ -58,8 +58,11 @@ class Abridged:
 
 def abridge(schema: Json, max_chars: int) -> Abridged:
     """Give a schema without references that `json.dumps` writes in `max_chars` or fewer."""
-    if "$defs" not in schema and declared_chars(schema) <= max_chars:
-        return Abridged(schema, complete=True)
+    if "$defs" not in schema:
+        text = json.dumps(schema, default=str)
+        # Generators give everything a title, which only repeats its name.
+        if len(text) <= max_chars and '"title": "' not in text:
+            return Abridged(schema, complete=True)
     draft = _Draft(schema, max_chars)
     if draft.incomplete_objects():
         names_chars = int(max_chars * _NAMES_SHARE)

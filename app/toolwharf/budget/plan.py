@@ -53,22 +53,24 @@ def tool_tokens(tool: Tool, budget_tokens: int) -> int:
 def make_plan(catalog: Catalog, primary: tuple[str, ...], budget_tokens: int) -> Plan:
     listed = [t for t in catalog if not catalog.is_deferred(t) and t.name != TOOL_STORE]
     store = _declare(filter(None, [catalog.get(TOOL_STORE)]), budget_tokens)
-    hides_tools = any(_is_hidden(tool, catalog) for tool in catalog)
+    needs_store = bool(store) and any(_is_hidden(tool, catalog) for tool in catalog)
     room = budget_tokens * CHARS_PER_TOKEN
+    spare: Declarations = {}
     searched = None
 
-    if not (store and hides_tools) and fits_whole(catalog, budget_tokens):
+    if not needs_store and fits_whole(catalog, budget_tokens):
         pinned = {tool.name: declaration_of(tool, budget_tokens) for tool in listed}
-        return Plan(budget_tokens=budget_tokens, pinned=pinned, spare={}, searched=None, note="")
-    if spare := _declare_evenly(listed, budget_tokens, room - _chars(store)):
-        pinned = store | {name: spare[name] for name in spare if matches(primary, name)}
+    elif every := _declare_evenly(listed, budget_tokens, room - _chars(store)):
+        pinned, spare = store | {n: every[n] for n in every if matches(primary, n)}, every
+    elif not needs_store and (every := _declare_evenly(listed, budget_tokens, room)):
+        # No tool is hidden merely to make room for the means of finding it.
+        pinned = every
     else:
-        searched = Catalog(
-            catalog.sections, disabled=catalog.disabled, tools={t.name: t for t in listed}
-        )
-        pinned = _pin(searched, primary, store, budget_tokens, needs_store=hides_tools)
-        others = sorted(listed, key=lambda tool: tool.source == LOCAL)
-        spare = _declare(others if len(listed) <= SMALL_CATALOG_TOOLS else [], budget_tokens)
+        tools = {tool.name: tool for tool in listed}
+        searched = Catalog(catalog.sections, disabled=catalog.disabled, tools=tools)
+        pinned = _pin(searched, primary, store, budget_tokens, needs_store=needs_store)
+        if len(listed) <= SMALL_CATALOG_TOOLS:
+            spare = _declare(sorted(listed, key=lambda tool: tool.source == LOCAL), budget_tokens)
     note = _write_note(catalog, budget_tokens) if TOOL_STORE in pinned else ""
     return Plan(
         budget_tokens=budget_tokens, pinned=pinned, spare=spare, searched=searched, note=note
@@ -142,7 +144,8 @@ def _write_note(catalog: Catalog, budget_tokens: int) -> str:
     sources = []
     for name, count in sorted(counts.items()):
         title = shorten(catalog.sections[name].listing.title, _TITLE_CHARS)
-        sources.append(f"{name} ({title}, {count} tools)" if title else f"{name} ({count} tools)")
+        size = "1 tool" if count == 1 else f"{count} tools"
+        sources.append(f"{name} ({title}, {size})" if title else f"{name} ({size})")
     line = ", ".join(sources)
     if len(line) > max_chars:
         line = shorten(", ".join(sorted(counts)), max_chars)

@@ -11,7 +11,7 @@ from toolwharf.budget.size import CHARS_PER_TOKEN
 from toolwharf.core.catalog import Catalog
 from toolwharf.core.events import CallFinished
 from toolwharf.core.jsontext import Json
-from toolwharf.core.tool import Tool
+from toolwharf.core.tool import LOCAL, Tool
 from toolwharf.search.engine import ToolSearch
 
 MAX_HITS = 12
@@ -71,6 +71,8 @@ class Selection:
         if READ_RESULT in opened:
             self._open(READ_RESULT)
         self._admit([t.name for t in best[:1]] + opened + [t.name for t in (*best, *earlier)])
+        # In a small catalog, a weak match with a built-in tool must not push out a user's tool.
+        lesser = [t for t in lesser if t.source != LOCAL or t.name not in self._plan.spare]
         self._admit([tool.name for tool in lesser], share=LESSER_HITS_SHARE)
         self._admit(self._plan.spare)
         order = (*self._plan.pinned, *(t.name for t in earlier), *self._plan.spare, *self._declared)
