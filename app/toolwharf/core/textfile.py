@@ -139,7 +139,7 @@ def _as_yaml_escape(escape: re.Match[str]) -> str:
 
 
 def _check_nesting(value: Any) -> None:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         level = [
             child

@@ -1,14 +1,18 @@
 """Check a call's arguments, and word each fault so that a model can mend it."""
 
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import jsonschema_rs
 
 from toolwharf.core.errors import ToolError
-from toolwharf.core.jsontext import Json
+from toolwharf.core.jsontext import Json, dumps
 
 MAX_FAULTS = 5
-MAX_FAULT_CHARS = 300
+MAX_FAULT_CHARS = 400
+MAX_BRANCHES = 6
+
+Fault = jsonschema_rs.ValidationError
 
 
 class ArgumentCheck:
@@ -33,8 +37,8 @@ class ArgumentCheck:
             if self._validator.is_valid(arguments):
                 return arguments
             arguments = self._without_idle_nulls(arguments)
-            errors = islice(self._validator.iter_errors(arguments), MAX_FAULTS)
-            faults = [_describe(error) for error in errors]
+            errors = _causes(self._validator.iter_errors(arguments))
+            faults = list(dict.fromkeys(map(_describe, islice(errors, MAX_FAULTS))))
         except ValueError as error:  # nested too deeply, or text that is not Unicode
             faults = [_shorten(str(error))]
         if not faults:
@@ -54,9 +58,48 @@ class ArgumentCheck:
         return {k: v for k, v in arguments.items() if v is not None or k not in idle}
 
 
-def _describe(error: jsonschema_rs.ValidationError) -> str:
-    place = ".".join(map(str, error.instance_path))
-    return _shorten(f"{place}: {error.message}" if place else error.message)
+def _causes(errors: Iterable[Fault]) -> Iterator[Fault]:
+    """In place of "fits no branch", the faults against the branch that was most likely meant."""
+    for error in errors:
+        branches = _near_branches(error)
+        yield from _causes(branches[0]) if len(branches) == 1 else [error]
+
+
+def _near_branches(error: Fault) -> list[list[Fault]]:
+    """The branches of a failed union that the value came closest to."""
+    if error.kind.name not in ("anyOf", "oneOf"):
+        return []
+    depth = len(error.instance_path)
+
+    def distance(branch: list[Fault]) -> tuple[bool, bool, int]:
+        places = [(len(fault.instance_path) - depth, _is_other_kind(fault)) for fault in branch]
+        is_other_type = any(
+            len(fault.instance_path) == depth and fault.kind.name == "type" for fault in branch
+        )
+        return is_other_type, (1, True) in places, len(branch)
+
+    branches = [branch for branch in error.kind.as_dict().get("context", ()) if branch]
+    least = min(map(distance, branches), default=None)
+    return [branch for branch in branches if distance(branch) == least]
+
+
+def _is_other_kind(fault: Fault) -> bool:
+    """A member that allows one value only tells a union's branches apart."""
+    details = fault.kind.as_dict()
+    return "expected_value" in details or len(details.get("options", ())) == 1
+
+
+def _describe(error: Fault, *, within: int = 0) -> str:
+    message = error.message
+    if error.kind.name == "enum":
+        choices = ", ".join(map(dumps, error.kind.as_dict()["options"]))
+        message = f"{_shorten(dumps(error.instance))} is not one of {choices}"
+    elif branches := _near_branches(error):
+        depth = len(error.instance_path)
+        ways = (_describe(branch[0], within=depth) for branch in branches[:MAX_BRANCHES])
+        message = "it fits none of its forms (" + " | ".join(dict.fromkeys(ways)) + ")"
+    place = ".".join(map(str, error.instance_path[within:]))
+    return _shorten(f"{place}: {message}" if place else message)
 
 
 def _shorten(text: str) -> str:

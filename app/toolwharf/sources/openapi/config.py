@@ -9,7 +9,9 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     field_validator,
     model_validator,
 )
@@ -32,6 +34,8 @@ def _one_line(value: object) -> object:
         return str(value)
     if isinstance(value, str):
         value = value.strip("\r\n")
+        if value == REDACTED:
+            raise ValueError("this is how a secret is shown, not the secret; give its value again")
         if CONTROL_CHARACTER.search(value):
             raise ValueError("it holds a line break or a control character; write it on one line")
     return value
@@ -60,8 +64,32 @@ class OAuthClient(_Credential):
     scopes: list[str] | None = Field(None, description="Replaces the scopes that operations name.")
     audience: str | None = Field(None, description="For providers that ask for one.")
 
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if self.token_url:
+            _check_web_url("token_url", self.token_url)
+        return self
 
-Credential = Line | Login | OAuthClient
+
+def _form_of(credential: Any) -> str | None:
+    """Pick the form first, so that a slip gets one message instead of one for each form."""
+    members = vars(credential) if isinstance(credential, BaseModel) else credential
+    if not isinstance(members, dict):
+        return "token" if type(credential) in (str, int) and credential != "" else None
+    return "login" if "username" in members else "client" if "client_id" in members else None
+
+
+Credential = Annotated[
+    Annotated[Line, Tag("token")]
+    | Annotated[Login, Tag("login")]
+    | Annotated[OAuthClient, Tag("client")],
+    Discriminator(
+        _form_of,
+        custom_error_type="credential",
+        custom_error_message="give a key or token as text that is not empty, "
+        "{username, password} or {client_id, client_secret}",
+    ),
+]
 
 
 class OpenAPIConfig(SourceConfig):
@@ -117,19 +145,6 @@ class OpenAPIConfig(SourceConfig):
     )
     max_document_files: int = Field(10_000, ge=1, description="The most files in one document.")
 
-    @field_validator("credentials", mode="before")
-    @classmethod
-    def _read_credentials(cls, given: Any) -> Any:
-        """Pick each credential's form here, so that a slip gets one message instead of three."""
-        for name, value in given.items() if isinstance(given, dict) else ():
-            members = set(value) if isinstance(value, dict) else None
-            if value in (None, "") or (members is not None and not members & _NAMING_MEMBERS):
-                raise ValueError(
-                    f"give {name!r} a key or token, {{username, password}} "
-                    "or {client_id, client_secret}"
-                )
-        return given
-
     @field_validator("headers", "document_headers", "forward_headers")
     @classmethod
     def _check_header_names(cls, names: Any) -> Any:
@@ -165,13 +180,12 @@ class OpenAPIConfig(SourceConfig):
                 shown[key] = public_url(shown[key])
         if self.document:
             shown["document"] = REDACTED
+        if "PRIVATE KEY" in (self.ca_certificate or ""):
+            shown["ca_certificate"] = REDACTED
         return {"type": self.type, **shown}
 
     def caller_headers(self) -> Sequence[str]:
         return self.forward_headers
-
-
-_NAMING_MEMBERS = {"username", "client_id"}
 
 
 def public_url(url: str) -> str:

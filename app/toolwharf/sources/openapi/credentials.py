@@ -244,6 +244,6 @@ def _check_trust(origin: str, trusted: Collection[str]) -> None:
     if origin not in trusted:
         raise ToolError(
             f"The document now names {origin}, which it did not when the source was declared, so "
-            "no credential is sent there. An admin can declare the source again.",
+            "no credential is sent there. An admin can allow it by setting `base_url`.",
             type="denied",
         )

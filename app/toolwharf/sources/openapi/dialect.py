@@ -78,9 +78,13 @@ def is_binary(node: Json) -> bool:
     return is_raw and set(types_of(node)) <= {"string", "null"}
 
 
+def notes_of(schema: Json) -> Json:
+    return {key: schema[key] for key in ("title", "description") if key in schema}
+
+
 def or_null(schema: Json) -> Json:
     if schema.keys() & {"$ref", "allOf", "const", "not"} or {"anyOf", "type"} <= schema.keys():
-        notes = {key: schema[key] for key in ("title", "description") if key in schema}
+        notes = notes_of(schema)
         rest = {key: value for key, value in schema.items() if key not in notes}
         return {**notes, "anyOf": [rest, {"type": "null"}]}
     schema = dict(schema)

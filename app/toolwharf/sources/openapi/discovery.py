@@ -43,7 +43,12 @@ MAX_LINKS = 8
 MAX_PAGE_CHARS = 2**20
 MAX_FILES_SEARCHED = 20_000
 
-_VERSION_KEY = re.compile(r"""(?:^|[{,])[ \t]*["']?(?:openapi|swagger)["']?\s*:\s*["']?\d""", re.M)
+_MAIN_NAMES = ("openapi", "swagger", "main", "index", "api")
+# One pattern a word: a search that opens with plain text is many times faster.
+_VERSION_KEYS = [re.compile(rf"""{key}["']?\s*:\s*["']?\d""") for key in ("openapi", "swagger")]
+_BEFORE_KEY = re.compile(r"""(?:\A|[{,\n])\s*["']?\Z""")
+_PAGE_OR_SCRIPT = re.compile(r"\s*(<|(window|var|const|let|function)\b)")
+_PROMISING = re.compile(r"openapi|swagger|docs?\b|schema|spec|json|\.ya?ml|\.js", re.I)
 # Swagger UI, Redoc, Scalar, RapiDoc and Stoplight each name the document in one of these ways.
 _LINK = re.compile(
     r"""(?:\b(?:url|spec-?url|configUrl|apiDescriptionUrl|data-source)["']?\s*[:=]|Redoc\.init\()"""
@@ -56,7 +61,11 @@ _EMBEDDED = re.compile(r"""(?:"swaggerDoc"|\bspec"?|"spec":\{"data")\s*[:=]\s*(?
 
 
 def looks_like_document(text: str) -> bool:
-    return not text.lstrip().startswith("<") and bool(_VERSION_KEY.search(text))
+    return not _PAGE_OR_SCRIPT.match(text) and any(
+        _BEFORE_KEY.search(text[max(0, found.start() - 100) : found.start()])
+        for key in _VERSION_KEYS
+        for found in key.finditer(text)
+    )
 
 
 def embedded_document(page: str) -> str | None:
@@ -76,7 +85,7 @@ def linked_urls(page: str, url: str) -> list[str]:
         written = html.unescape(link[1] or link[2] or link[3])
         with suppress(ValueError):
             target = urljoin(url, written.replace("\\/", "/").replace("\\u002D", "-"))
-            if origin_of(target) == origin_of(url):
+            if origin_of(target) == origin_of(url) and _PROMISING.search(written):
                 found.append(target.partition("#")[0])
     return found[:MAX_LINKS]
 
@@ -97,7 +106,7 @@ def main_file(folder: Path) -> Path:
         entries = sorted(e for parent in level for e in parent.iterdir() if e.name[0] != ".")
         searched += len(entries)
         found = [entry for entry in entries if _is_document(entry)]
-        found = [entry for entry in found if entry.stem in ("openapi", "swagger")][:1] or found
+        found = [e for name in _MAIN_NAMES for e in found if e.stem == name][:1] or found
         if len(found) > 1:
             names = ", ".join(entry.name for entry in found[:5])
             raise SourceError(f"{folder} holds several documents ({names}). Name one in `url`.")

@@ -71,6 +71,8 @@ class Document:
         # References that lead nowhere, with the reason.
         self.broken: dict[str, str] = {}
         self._files: dict[str, Any] = {url: root}
+        if own_name := as_text(root.get("$self")):
+            self._files[own_name] = root
         self._homes: dict[int, str] = {}
         self._targets: dict[tuple[str, str], Any] = {}
         self._landmarks: dict[str, _Landmarks] = {}

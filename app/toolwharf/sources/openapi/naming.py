@@ -20,6 +20,7 @@ _GENERATED_NOISE = re.compile(
 _SAYS_NOTHING = re.compile(
     r"((get|read|list|create|add|update|patch|put|post|delete|remove|index|one|all|many)(_|$))+"
 )
+_WORD_START = re.compile(r"(?<=[_-])[A-Za-z0-9]|(?<=[a-z0-9])[A-Z]")
 _OPAQUE_ID = re.compile(r"[0-9a-f-]{32,36}")
 
 
@@ -67,9 +68,8 @@ def name_arguments(parameters: Sequence[Parameter]) -> dict[str, Parameter]:
         "_".join(filter(None, _NOT_IN_ARGUMENT.split(parameter.name))) or parameter.location
         for parameter in parameters
     ]
-    locations = Counter(
-        name for name, _ in {*zip(cleaned, (p.location for p in parameters), strict=True)}
-    )
+    places = {(name, p.location) for name, p in zip(cleaned, parameters, strict=True)}
+    locations = Counter(name for name, _ in places)
     exact = {p.name for p, name in zip(parameters, cleaned, strict=True) if p.name == name}
     arguments: dict[str, Parameter] = {}
     for parameter, name in zip(parameters, cleaned, strict=True):
@@ -107,12 +107,22 @@ def _fallbacks(operation: Operation, name: str) -> Iterator[str]:
 
 
 def _path_words(operation: Operation) -> str:
-    """ "/api/shops/{shop}/items/{id}" gives "shops_items_by_id"."""
+    """Make "shop_items_by_id" of /api/shops/{shop}/items/{id}, and another name of /shops/items."""
     segments = [s for s in operation.route.template.split("/") if s and s != "api"]
-    words = [PLACEHOLDER.sub("", segment) for segment in segments]
-    if segments and (last := PLACEHOLDER.findall(segments[-1])):
-        words += ["by", *last]
+    words: list[str] = []
+    for position, segment in enumerate(segments, 1):
+        literal, names = PLACEHOLDER.sub(" ", segment), PLACEHOLDER.findall(segment)
+        if position == len(segments):
+            words += [literal, "by", *names] if names else [literal]
+        elif names and words and (singular := _singular(words[-1])) != words[-1]:
+            words[-1:] = singular, literal
+        else:
+            words += [literal, *names]
     return _clean(" ".join(words).replace("-", " "))
+
+
+def _singular(word: str) -> str:
+    return re.sub(r"(?<=ss|sh|ch)es$|(?<=x)es$|(?<![siu])(?<!ie)s$", "", word)
 
 
 def _clean(text: str) -> str:
@@ -123,8 +133,12 @@ def _clean(text: str) -> str:
 
 
 def fit_name(name: str, room: int) -> str:
-    """Keep both ends of a long name, with a hash of the whole in place of the middle."""
+    """Keep whole words at both ends of a long name, with a hash in place of the middle."""
     if len(name) <= room:
         return name
-    half = (room - 6) // 2
-    return f"{name[:half].rstrip('_-')}_{digest(name)[:4]}_{name[-half:].lstrip('_-')}"
+    starts = [word.start() for word in _WORD_START.finditer(name)]
+    head_room = (room - 6) // 3
+    head = name[: max((at for at in starts if 0 < at <= head_room), default=head_room)]
+    earliest = len(name) - (room - 6 - len(head))
+    tail = name[min((at for at in starts if at >= earliest), default=earliest) :]
+    return f"{head.rstrip('_-')}_{digest(name)[:4]}_{tail.lstrip('_-')}"

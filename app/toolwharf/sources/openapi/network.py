@@ -76,7 +76,8 @@ class Reply:
 
 
 class Network:
-    def __init__(self, ca_certificate: str | None) -> None:
+    def __init__(self, ca_certificate: str | None, *, use_proxy: bool) -> None:
+        self._use_proxy = use_proxy
         self._ca_certificate = ca_certificate
         # A transport for each connection: the time that httpx's pool spends on each request
         # grows with the square of its connections.
@@ -93,19 +94,19 @@ class Network:
         outgoing, origin = _prepare(request)
         idle = self._idle.setdefault(origin, [])
         transport = idle.pop() if idle else await self._open(origin)
+        reply = None
         try:
             response = await transport.handle_async_request(outgoing)
-            try:
-                return await _read(response, max_bytes, listen_seconds)
-            finally:
-                await response.aclose()
+            reply = await _read(response, max_bytes, listen_seconds)
         except (httpx.TransportError, ssl.SSLError) as error:
             raise _explain(error, origin) from None
         finally:
-            if self._is_closed or len(idle) >= MAX_IDLE_CONNECTIONS:
-                await transport.aclose()
-            else:
+            is_reusable = reply and not reply.is_cut and not self._is_closed
+            if is_reusable and len(idle) < MAX_IDLE_CONNECTIONS:
                 idle.append(transport)
+            else:
+                await transport.aclose()
+        return reply
 
     async def close(self) -> None:
         """Close idle connections. Those in use close when their exchange ends."""
@@ -123,9 +124,8 @@ class Network:
         else:
             context = _trust_nobody()
         try:
-            return httpx.AsyncHTTPTransport(
-                verify=context, limits=_ONE_CONNECTION, proxy=proxy_for(origin)
-            )
+            proxy = proxy_for(origin) if self._use_proxy else None
+            return httpx.AsyncHTTPTransport(verify=context, limits=_ONE_CONNECTION, proxy=proxy)
         except (ValueError, ImportError, httpx.InvalidURL):
             raise NetworkError(
                 f"The environment's proxy cannot be used for {origin}. "
@@ -172,7 +172,7 @@ def _prepare(request: Request) -> tuple[httpx.Request, str]:
             request.url,
             headers=[(name.encode(), value.strip().encode()) for name, value in headers.items()],
             content=request.content,
-            extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": _guard_connection},
+            extensions={"timeout": {"connect": CONNECT_SECONDS}, "trace": guard_connection},
         )
     except (httpx.InvalidURL, ValueError):
         message = "The request's URL is malformed, or longer than 65,536 characters."
@@ -181,7 +181,7 @@ def _prepare(request: Request) -> tuple[httpx.Request, str]:
     return outgoing, f"{outgoing.url.scheme}://{outgoing.url.netloc.decode()}"
 
 
-async def _guard_connection(event: str, info: dict[str, Any]) -> None:
+async def guard_connection(event: str, info: dict[str, Any]) -> None:
     """Check where a name leads before connecting, and again after, in case its answer changed."""
     if event.endswith("connect_tcp.started") and not parse_address(info["host"]):
         with suppress(OSError, UnicodeError):  # connecting reports it

@@ -244,14 +244,11 @@ def _document_in(url: str, reply: Reply, known: File | None) -> File | None:
         return None
     content = reply.content
     # The version is nearly always at the top, and decoding the whole costs as much as parsing it.
-    if not discovery.looks_like_document(decode_text(content[:4096]).partition("swaggerDoc")[0]):
+    if not discovery.looks_like_document(decode_text(content[:4096])):
         text = decode_text(content)
-        is_data = not re.match(r"\s*(<|window\b|var\b|const\b|let\b|//|/\*)", text)
-        if not is_data and (embedded := discovery.embedded_document(text)):
-            content = embedded.encode()
-        elif not discovery.looks_like_document(text):
-            return None
-    return _file(public_url(url), content, known, reply.headers.get("etag"))
+        if not discovery.looks_like_document(text):
+            content = (discovery.embedded_document(text) or "").encode()
+    return _file(public_url(url), content, known, reply.headers.get("etag")) if content else None
 
 
 def _refused(url: str, reply: Reply) -> SourceError:

@@ -29,6 +29,8 @@ def build_request(
         value = arguments.get(argument)
         if parameter.location == "path":
             in_path[parameter.name] = argument, _path_text(parameter, value, operation.route)
+        elif value == [] and parameter.required and not parameter.style.media_type:
+            raise bad_argument(argument, "it is required, and an empty list would send nothing")
         elif value is None:
             continue
         elif parameter.location == "header":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from toolwharf.core.jsontext import Json, encode
 from toolwharf.core.source import Listing
 from toolwharf.core.tool import Tool
-from toolwharf.sources.openapi.model import BODY, Operation
+from toolwharf.sources.openapi.model import BODY, Answer, Operation
 from toolwharf.sources.openapi.tools import Endpoint
 
 LARGE_SCHEMA_BYTES = 20_000
@@ -62,5 +62,5 @@ def _on_schemas(schema: Json, operation: Operation) -> Iterator[tuple[str, str]]
         yield "large_schema", f"Its input schema is {size:,} bytes, so models see it abridged."
     if BODY in arguments and arguments[BODY].keys() <= {"title", "description"}:
         yield "untyped_body", "Give the request body a schema, or a model has to guess its members."
-    if operation.method == "GET" and operation.answer.accept == "*/*":
+    if operation.method == "GET" and operation.answer == Answer():
         yield "no_reply_schema", "Describe the reply, so that scripts can be written against it."

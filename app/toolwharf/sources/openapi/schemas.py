@@ -1,7 +1,9 @@
 """Translate a document's schemas to self-contained JSON Schema, each named one only once."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, Literal
 
 from toolwharf.core.jsontext import Json, encode
@@ -14,6 +16,7 @@ from toolwharf.sources.openapi.files import FILE_SCHEMA
 MAX_SCHEMA_DEPTH = 48
 # Folding copies named schemas in, which would never end for one that contains itself.
 MAX_NESTED_FOLDS = 3
+MAX_FOLDS = 200
 MAX_INLINED_CHOICES = 12
 
 # An upload is a request in which binary strings are files.
@@ -38,6 +41,8 @@ class _Spot:
     """Where a translation has got to."""
 
     uses: dict[str, Json] = field(default_factory=dict)
+    # Counts the folds of the whole translation; `folds` is those around this spot.
+    tally: Iterator[int] = field(default_factory=count)
     depth: int = 0
     folds: int = 0
     # Members that the enclosing schema leaves out, which its branches must not demand.
@@ -95,14 +100,15 @@ class Translator:
             node = {"type": node}
         if not isinstance(node, dict) or spot.depth >= MAX_SCHEMA_DEPTH:
             return {}
-        spot = _Spot(spot.uses, spot.depth + 1, spot.folds, hidden)
+        spot = _Spot(spot.uses, spot.tally, spot.depth + 1, spot.folds, hidden)
         if "allOf" not in node and not is_reference(node):
             return self._convert(node, spot)
         sole = sole_reference(self._document, node)
-        if sole and not (hidden and spot.folds < MAX_NESTED_FOLDS):
-            return self._refer(*sole, spot)
-        if spot.folds < MAX_NESTED_FOLDS:
+        wants_fold = hidden or not sole
+        if wants_fold and spot.folds < MAX_NESTED_FOLDS and next(spot.tally) < MAX_FOLDS:
             return self._spell_out(node, replace(spot, folds=spot.folds + 1))
+        if sole:
+            return self._refer(*sole, spot)
         branches = [self._child(branch, spot) for branch in as_list(node.get("allOf"))]
         branches += [self._refer(node, {}, spot)] if is_reference(node) else []
         own = self._convert(own_keywords(self._document, node), spot)
@@ -215,7 +221,7 @@ def _names(written: Any, *, without: frozenset[str]) -> list[str]:
 
 
 def _as_file(schema: Json) -> Json:
-    notes = {key: schema[key] for key in ("title", "description") if key in schema}
+    notes = dialect.notes_of(schema)
     if media.is_text(schema.get("contentMediaType", "")):
         return {**notes, "anyOf": [{"type": "string"}, FILE_SCHEMA]}
     return FILE_SCHEMA | notes

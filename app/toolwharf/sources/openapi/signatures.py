@@ -167,7 +167,7 @@ def _is_file(schema: Json) -> bool:
 
 def _raw(schema: Json, media_type: str) -> Json:
     """The argument for a body that is neither JSON nor a form: text, a file, or either."""
-    notes = {key: schema[key] for key in ("title", "description") if key in schema}
+    notes = dialect.notes_of(schema)
     is_text = media.is_text(media_type)
     if schema.keys() <= notes.keys():
         if media.essence(media_type) == "*/*":
@@ -193,7 +193,7 @@ def _with_declared_files(schema: Json, body: Body) -> Json:
         kind = body.part_types.get(name)
         if not isinstance(member, dict) or "contentEncoding" in member or "format" in member:
             continue
-        is_untyped = member.keys() <= {"title", "description"}
+        is_untyped = member == dialect.notes_of(member)
         if is_untyped and kind and not media.is_text(kind):
             members[name] = FILE_SCHEMA | member
         elif is_untyped:

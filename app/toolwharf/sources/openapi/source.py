@@ -41,12 +41,14 @@ class OpenAPISource(Source):
     ) -> None:
         """`folder` is the config file's. Without one, no local path may be named.
 
-        A `confined` source keeps to the origin of its `url`, whatever its document names.
+        A `confined` source keeps to the origin of its `url`, whatever its document names, and
+        goes there directly.
         """
         self._confined = confined
         self._name = name
         self._config = config
-        self._network = Network(_read_certificate(config.ca_certificate, folder))
+        certificate = _read_certificate(config.ca_certificate, folder)
+        self._network = Network(certificate, use_proxy=not confined)
         self._place = place_for(config, folder, self._network, confined=confined)
         self._tokens = Tokens(self._network)
         # The last good load.
@@ -180,7 +182,7 @@ def _warnings(
     if config.credentials or config.headers or config.forward_headers:
         warnings += [
             f"The document now names {origin}, where credentials may not go. "
-            "Declare the source again to allow it."
+            "To allow it, set `base_url`, or PUT the source again."
             for origin in sorted(new_origins)
         ]
     if config.base_url and not urlsplit(config.base_url).path.strip("/"):

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from toolwharf.core.context import CallContext
+from toolwharf.core.errors import ToolError
 from toolwharf.core.jsontext import Json, encode
 from toolwharf.core.tool import Schemas, Tool
 from toolwharf.sources.openapi import wording
@@ -78,7 +79,11 @@ class Endpoint:
         if b".0" in written_body:
             schema = self.schemas.input
             arguments = with_whole_integers(arguments, [schema], schema.get("$defs", {}))
-        return build_request(self.operation, self.parameters, arguments)
+        try:
+            return build_request(self.operation, self.parameters, arguments)
+        except UnicodeEncodeError:
+            message = "An argument holds half of a surrogate pair, which is not text. Remove it."
+            raise ToolError(message, type="invalid_arguments") from None
 
 
 def _revision(operation: Operation) -> str:

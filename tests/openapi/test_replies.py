@@ -1,0 +1,157 @@
+import gzip
+import ssl
+import zlib
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import pytest
+import respx
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.openapi.documents import BASE_URL, one
+from tests.openapi.site import Site
+
+JSON = {"content-type": "application/json"}
+NEXT = '</things?page=2>; rel="next"'
+BUSY = (503, {"retry-after": "0.01"}, "busy")
+
+
+@pytest.mark.parametrize(
+    ("reply", "result"),
+    [
+        ((200, JSON, b'\xef\xbb\xbf{"a": NaN}'), {"a": "NaN"}),
+        ((200, JSON, '["é"]'.encode("utf-16")), ["é"]),
+        ((200, JSON, b"null"), None),
+        ((200, {"content-type": "text/html"}, b"[1]"), [1]),
+        ((200, {"content-type": "text/plain"}, b"12"), "12"),
+        ((200, {"content-type": "text/plain; charset=nonsense"}, b"caf\xe9"), "café"),
+        ((200, {"content-type": "application/x-ndjson"}, b'{"a":1}\n2\n'), [{"a": 1}, 2]),
+        ((200, {"content-encoding": "deflate"}, zlib.compress(b"[1]")), [1]),
+        ((200, {"content-encoding": "deflate"}, zlib.compress(b"[1]", wbits=-15)), [1]),
+        ((200, {"content-encoding": "gzip"}, gzip.compress(b"[1") + gzip.compress(b"]")), [1]),
+        ((200, {"content-encoding": "gzip"}, b"[1]"), [1]),
+        ((204, {}, b""), {"status": 204}),
+        ((201, {"location": "/1"}, {"id": 1}), {"id": 1, "_headers": {"location": "/1"}}),
+        (
+            (200, {"link": NEXT, "x-total-count": 9}, [1]),
+            {"body": [1], "_headers": {"link": NEXT, "x-total-count": "9"}},
+        ),
+        ((200, {"link": '</>; rel="home"'}, [1]), [1]),
+        (
+            (
+                200,
+                {"content-type": "image/png", "content-disposition": 'inline; filename="a"'},
+                b"\0",
+            ),
+            {
+                "filename": "a",
+                "content_type": "image/png",
+                "size_bytes": 1,
+                "content_base64": "AA==",
+            },
+        ),
+    ],
+)
+async def test_a_reply_becomes_a_result(reply, result, publish, bench, site):
+    await publish(one())
+    site.otherwise = reply
+    outcome = await bench.call("shop__op")
+    assert (outcome.error, outcome.result) == (None, result)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [b"x" * 2000, (200, {"content-encoding": "gzip"}, gzip.compress(bytes(10**5)))],
+    ids=["plain", "packed"],
+)
+async def test_a_reply_over_the_limit_is_refused(reply, publish, bench, site):
+    await publish(one(), max_reply_bytes=1000)
+    site.answer_in_turn(reply, {"next": "call"})
+    assert (await bench.call("shop__op")).error.type == "too_large"
+    assert (await bench.call("shop__op")).result == {"next": "call"}
+
+
+async def test_a_reply_that_never_ends_meets_the_deadline(publish, bench, site):
+    await publish(one(), timeout_seconds=0.2)
+    site.otherwise = 200, {"content-length": 99}, "half"
+    assert (await bench.call("shop__op")).error.type == "timeout"
+
+
+async def test_an_event_stream_gives_what_came_in_time(publish, bench, site):
+    await publish(one(), timeout_seconds=2)
+    site.otherwise = 200, {"content-length": 99, "content-type": "text/event-stream"}, "data: 1\n\n"
+    assert (await bench.call("shop__op")).result == {"body": "data: 1\n\n", "incomplete": True}
+
+
+async def test_a_read_is_tried_again(publish, bench, site):
+    await publish(one())
+    site.answer_in_turn(None, BUSY, [1])
+    assert (await bench.call("shop__op")).result == [1]
+
+
+async def test_a_long_wait_is_left_to_the_caller(publish, bench, site):
+    await publish(one())
+    site.otherwise = 429, {"retry-after": 120}, ""
+    error = (await bench.call("shop__op")).error
+    assert (error.details, len(site.calls)) == ({"status": 429, "retry_after_seconds": 120}, 1)
+
+
+@pytest.mark.parametrize("reply", [BUSY, None])
+@pytest.mark.parametrize(
+    ("method", "effects"), [("put", {}), ("post", {"*": "read"}), ("get", {"*": "write"})]
+)
+async def test_nothing_else_is_sent_twice(method, effects, reply, publish, bench, site):
+    await publish(one(method), effects=effects)
+    site.otherwise = reply
+    assert (await bench.call("shop__op")).error
+    assert len(site.calls) == 1
+
+
+async def test_a_redirect_within_the_service_keeps_method_and_body(publish, bench, site):
+    await publish(one("post", requestBody={"required": True}))
+    site.answer_in_turn((307, {"location": "/things/"}, ""), [1])
+    assert (await bench.call("shop__op", {"body": 5})).result == [1]
+    assert [(c.method, c.target, c.body) for c in site.calls[1:]] == [("POST", "/things/", b"5")]
+
+
+async def test_a_write_that_is_turned_away_is_no_success(publish, bench, site):
+    await publish(one("post"))
+    site.otherwise = 301, {"location": "/new"}, ""
+    assert (await bench.call("shop__op")).error.details == {"status": 301, "location": "/new"}
+
+
+async def test_cookies_are_not_kept_between_calls(publish, bench, site):
+    await publish(one())
+    site.otherwise = 200, {"set-cookie": "session=ann"}, {}
+    await bench.call("shop__op")
+    await bench.call("shop__op")
+    assert "cookie" not in site.calls[1].headers
+
+
+async def test_respx_can_stand_in_for_the_service(publish, bench):
+    await publish(one(), base_url=BASE_URL)
+    with respx.mock:
+        respx.get(f"{BASE_URL}/things").respond(json=[7])
+        assert (await bench.call("shop__op")).result == [7]
+
+
+async def test_a_private_ca_is_trusted_only_when_named(publish, bench, tmp_path):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=shop")
+    addresses = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    day, pem = timedelta(days=1), serialization.Encoding.PEM
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = (
+        builder.add_extension(addresses, False).sign(key, hashes.SHA256()).public_bytes(pem)
+    )
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (tmp_path / "server.pem").write_bytes(certificate + secret)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "server.pem")
+    with Site(context) as secure:
+        await publish(one(), base_url=secure.origin)
+        assert "ca_certificate" in str((await bench.call("shop__op")).error)
+        await publish(one(), base_url=secure.origin, ca_certificate=certificate.decode())
+        assert (await bench.call("shop__op")).result == {"ok": True}

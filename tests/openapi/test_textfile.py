@@ -1,0 +1,71 @@
+import json
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.openapi.strategies import json_values
+from toolwharf.core.textfile import decode_text, parse_data
+
+LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+)
+def test_text_is_the_same_however_it_was_saved(encoding):
+    assert decode_text("a: “é”\r\nb\r".encode(encoding)) == "a: “é”\nb\n"
+
+
+def test_a_stray_byte_does_not_garble_the_rest():
+    assert decode_text("é".encode() + b"\x92s") == "é’s"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (
+            "[no, 2031-01-02, 1:30, 007, 0x1F, 1e3, ~, TRUE]",
+            ["no", "2031-01-02", "1:30", "007", 31, 1e3, None, True],
+        ),
+        ("200: !!str 1\nnull: !!int '2'", {"200": "1", "null": 2}),
+        ("a: &x {b: 1, c: 1}\nd: {c: 2, <<: *x}", {"a": {"b": 1, "c": 1}, "d": {"b": 1, "c": 2}}),
+        ("---\na: |\n  \tb\u2028c\x92\n---\n", {"a": "\tb\u2028c\x92\n"}),
+        (r'a: "\ud83d\udea2"', {"a": "🚢"}),
+        (r'["\ud83d", "\\ud83d"]', ["\ufffd", r"\ud83d"]),
+        ('// why\n{"a": ["//", 1,], /* b */}', {"a": ["//", 1]}),
+        ("# nothing", None),
+    ],
+)
+def test_data_is_read_as_it_was_meant(text, value):
+    assert parse_data(text, name="file") == value
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a: 1\nb: c: s3cret", "file, line 2"),
+        ('{"a": 1\n"b": "s3cret"}', "file, line 2"),
+        ("a: 1\na: 2", r"'a' twice \(line 2\)"),
+        ('{"a": 1, "a": 2}', "'a' twice"),
+        ("a: 1\n---\nb: 2", "several YAML documents"),
+        ("a: &a [*a]", "no complete &a"),
+        ("a: \0b", "not text"),
+        (LAUGHS, "aliases"),
+        ("[" * 300 + "]" * 300, "nested"),
+        ("[" * 100_000, "nested"),
+        ("a: " + "[" * 100_000, "nest"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_fault_is_named_without_quoting_the_line(text, words):
+    with pytest.raises(ValueError, match=words) as caught:
+        parse_data(text, name="file", unique_keys=True)
+    assert "s3cret" not in str(caught.value)
+
+
+@given(st.dictionaries(st.text(), json_values), st.sampled_from(["utf-8", "utf-16"]))
+def test_what_is_written_is_read_back(value, encoding):
+    for text in (json.dumps(value), yaml.dump(value, default_style='"')):
+        assert parse_data(decode_text(text.encode(encoding)), name="file") == value
