@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.dispatch import open_bench
 from tests.support.postgres import postgres_server
 from tests.support.scripted import scripted_model
+from tests.support.shop import running_shop
 from toolwharf.store.database import Database
 from toolwharf.store.vault import Vault
 
@@ -23,6 +24,18 @@ async def bench():
 def model():
     with scripted_model() as scripted:
         yield scripted
+
+
+@pytest.fixture(scope="module")
+def module_shop():
+    with running_shop() as running:
+        yield running
+
+
+@pytest.fixture
+def shop(module_shop):
+    module_shop.reset()
+    return module_shop
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import sys
 import threading
 
 import uvicorn
+
 from app import app
 
 

@@ -1,5 +1,6 @@
 """Real servers on loopback: any ASGI app in a thread, and `toolwharf serve` in a process."""
 
+import http.client
 import os
 import signal
 import socket
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -56,7 +57,7 @@ def serve_app(app, port=0):
 class Service:
     """`toolwharf serve` in `folder`. Keyword arguments become TOOLWHARF_* variables."""
 
-    def __init__(self, folder, *, config=None, args=(), env=None, **settings):
+    def __init__(self, folder, *, config=None, args=(), env=None, program=TOOLWHARF, **settings):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         if config is not None:
@@ -71,7 +72,7 @@ class Service:
         }
         given = {f"TOOLWHARF_{name.upper()}": value for name, value in settings.items() if value}
         self.env = clean_environment() | given | (env or {})
-        self.args = list(args)
+        self.program, self.args = program, list(args)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client(settings["api_key"])
@@ -86,7 +87,7 @@ class Service:
 
     def client(self, key):
         headers = {"authorization": f"Bearer {key}"} if key else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=120)
+        return httpx.Client(base_url=self.url, headers=headers, timeout=120, verify=False)
 
     def openai(self, key=ADMIN_KEY):
         return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key)
@@ -95,10 +96,20 @@ class Service:
     def log(self):
         return (self.folder / "serve.log").read_text()
 
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.folder.glob("home/*.sqlite3*"))
+
+    @contextmanager
+    def raw_request(self, method, path, body):
+        """Send a request, read nothing, and hang up at the end of the block."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request(method, path, body, dict(self.http.headers))
+            yield
+
     def launch(self):
         with (self.folder / "serve.log").open("ab") as log:
             self.process = subprocess.Popen(
-                [TOOLWHARF, "serve", "--port", str(self.port), *self.args],
+                [self.program, "serve", "--port", str(self.port), *self.args],
                 cwd=self.folder,
                 env=self.env,
                 stdout=log,

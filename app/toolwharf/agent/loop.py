@@ -88,5 +88,7 @@ class _Think(BaseLlm):
             for n in range(calls)
         ]
         yield LlmResponse(
-            content=types.Content(role="model", parts=parts or [types.Part(text="Done.")])
+            content=types.Content(role="model", parts=parts or [types.Part(text="Done.")]),
+            # The run counts the tokens, but ADK warns of a response that has no usage.
+            usage_metadata=types.GenerateContentResponseUsageMetadata(),
         )

@@ -107,6 +107,8 @@ class Steps:
         call, message, made = self._planned[index]
         try:
             made["arguments"] = _parse(call["function"]["arguments"])
+            if self.request.tool_choice == "none":
+                raise ToolError("No tool may be called in this turn. Answer.", type="denied")
         except ToolError as error:
             outcome = Outcome(error=error)
         else:

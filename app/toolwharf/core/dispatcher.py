@@ -176,7 +176,7 @@ async def _run(tool: Tool, arguments: Json, context: CallContext) -> Any:
         raise
     except RequestError as error:
         raise ToolError(str(error), type=error.code) from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if deadline.expired():
             doubt = " It may have taken effect: check first." if tool.effect == "write" else ""
             message = f"{tool.name} gave no answer in {seconds:g} s.{doubt}"

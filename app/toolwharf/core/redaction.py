@@ -19,10 +19,11 @@ _SECRET_NAME = re.compile(
     rf"(?:{_SECRET_WORDS})s?(?:[_-]?(?:value|hash))?$|^(?:pwd|pass|jwt|otp)$", re.I
 )
 _SECRET_IN_TEXT = re.compile(
-    rf"""(\b(?:bearer|basic)\ (?=[\w.~+/=-]{{16}})
-        | (?:{_SECRET_WORDS})\\?["']?\ ?[:=]\ ?\\?["']?(?:bearer\ |basic\ )?)
-        [^\s"'&,;\\]+
-      | (://[^/\s:@]{{0,256}}:)[^/\s@]{{1,256}}(?=@)""",
+    rf"""(?P<quoted>(?:{_SECRET_WORDS})\\?["']?\ ?[:=]\ ?\\?["']) [^"'\n]+
+      | (?P<bare>\b(?:bearer|basic)\ (?=[\w.~+/=-]{{16}})
+          | (?:{_SECRET_WORDS})["']?\ ?[:=]\ ?(?:bearer\ |basic\ )?) [^\s"'&,;\\]+
+      | (?P<in_url>://[^/\s:@]{{0,256}}:) [^/\s@]{{1,256}}(?=@)
+      | \btwk_[\w-]{{40,}}""",
     re.I | re.X,
 )
 
@@ -30,12 +31,16 @@ _SECRET_IN_TEXT = re.compile(
 def redact(value: Any, depth: int = 0) -> Any:
     """Copy a JSON value without whatever its names or its wording mark as a secret."""
     if isinstance(value, str):
-        return _SECRET_IN_TEXT.sub(rf"\1\2{REDACTED}", value)
+        return _SECRET_IN_TEXT.sub(rf"\g<quoted>\g<bare>\g<in_url>{REDACTED}", value)
     if isinstance(value, dict | list | tuple) and depth >= MAX_DEPTH:
         return "[nested too deeply]"
     if isinstance(value, dict):
+        # In {"name": "DB_PASSWORD", "value": ...}, the name is a member too.
+        label = value.get("name") or value.get("key") or value.get("Name")
         return {
-            name: REDACTED if _is_secret(name, member) else redact(member, depth + 1)
+            name: REDACTED
+            if _is_secret(label if name in ("value", "Value") else name, member)
+            else redact(member, depth + 1)
             for name, member in value.items()
         }
     if isinstance(value, list | tuple):

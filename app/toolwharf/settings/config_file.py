@@ -70,7 +70,7 @@ def _mcp_servers(given: Any, path: Path) -> dict[str, Json]:
 
 def _without_empty_keys(node: Any, depth: int = 0) -> Any:
     """A key whose lines are all commented out means nothing. Deeper down, null may be data."""
-    if not isinstance(node, dict) or depth == 3:
+    if not isinstance(node, dict) or depth == 2:
         return node
     return {k: _without_empty_keys(v, depth + 1) for k, v in node.items() if v is not None}
 

@@ -1,0 +1,76 @@
+import json
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
+
+from tests.support.serving import Service, serve_app, wait_for
+from tests.support.shop import chat
+
+
+def test_a_turn_is_recorded_logged_and_counted(service, model):
+    http = service.client(service.new_key())
+    model.play([("shop__get_item", {"id": 2})], "14.")
+    run_id = chat(http, "Stock?")["toolwharf"]["run_id"]
+    run = http.get(f"/v1/runs/{run_id}").json()
+    assert (run["kind"], run["name"], run["status"]) == ("turn", "toolwharf", "ok")
+    assert (run["prompt_tokens"], run["completion_tokens"], len(run["steps"])) == (20, 10, 2)
+    [call] = run["calls"]
+    assert (call["key_id"], call["arguments"], call["result"]["stock"]) == (
+        http.get("/v1/me").json()["id"],
+        {"id": 2},
+        14,
+    )
+    [line] = [json.loads(line) for line in service.log.splitlines() if run_id in line]
+    assert (line["tool"], line["status"]) == ("shop__get_item", "ok")
+    assert (
+        'toolwharf_tokens_total{kind="prompt",profile="default"}'
+        in service.http.get("/metrics").text
+    )
+    stranger = service.client(service.new_key())
+    assert stranger.get(f"/v1/runs/{run_id}").status_code == 404
+    assert stranger.get("/v1/runs").json()["data"] == []
+
+
+def test_a_secret_in_the_arguments_is_in_no_record_log_or_file(service, model):
+    model.play(
+        [("shop__create_item", {"body": {"name": "a", "password": "canary-argument"}})], "Done."
+    )
+    [approval] = chat(service.http, "Add it.")["toolwharf"]["approvals"]
+    run_id = chat(service.http, f"approve {approval['id']}")["toolwharf"]["run_id"]
+    runs = service.http.get("/v1/runs").json()["data"][:3]
+    records = "".join(service.http.get(f"/v1/runs/{run['id']}").text for run in runs)
+    assert run_id in records and '"password":"[redacted]"' in records
+    assert "canary" not in records + service.log and b"canary" not in service.stored_bytes()
+
+
+def test_old_runs_are_purged_and_traces_go_to_an_exporter_without_content(tmp_path, model):
+    bodies = []
+
+    async def collect(request):
+        bodies.append(await request.body())
+        return Response()
+
+    collector = Starlette(routes=[Route("/v1/traces", collect, methods=["POST"])])
+    config = {"limits": {"run_retention_days": 1e-9}}
+    with serve_app(collector) as origin:
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": origin}
+        with Service(tmp_path, config=config, env=env, model_base_url=model.url) as service:
+            model.play([("calculate", {"expression": "1234+1"})], "Private words.")
+            chat(service.http, "Private words?")
+            assert len(service.http.get("/v1/runs").json()["data"]) == 1
+            service.stop()
+            service.start()
+            wait_for(lambda: service.http.get("/v1/runs").json()["data"] == [])
+    exports = [ExportTraceServiceRequest.FromString(body) for body in bodies]
+    spans = [
+        s.name for e in exports for r in e.resource_spans for c in r.scope_spans for s in c.spans
+    ]
+    assert sorted(spans) == [
+        "chat default",
+        "chat default",
+        "execute_tool calculate",
+        "turn toolwharf",
+    ]
+    assert b"Private" not in b"".join(bodies)

@@ -1,0 +1,81 @@
+import pytest
+
+from tests.support.shop import chat, message_of
+
+
+@pytest.fixture
+def http(service):
+    return service.client(service.new_key())
+
+
+@pytest.fixture
+def first(http, model):
+    model.play([("shop__get_item", {"id": 4})], "It is in stock.")
+    reply = chat(http, {"role": "system", "content": "It is 9:00."}, "Is the anchor in?")
+    model.play("Done.")
+    return reply
+
+
+def sent_texts(model):
+    return [m["content"] for m in model.requests[-1]["messages"] if m["role"] == "user"]
+
+
+def conversation(reply):
+    return reply["toolwharf"]["conversation_id"]
+
+
+@pytest.mark.parametrize("echo", ["It is in stock.", "<think>hm</think>\n It is in stock.\r\n"])
+def test_hidden_steps_are_restored_from_the_visible_text(http, model, first, echo):
+    system, said = (
+        {"role": "system", "content": "It is 9:01."},
+        {"role": "assistant", "content": echo},
+    )
+    second = chat(http, system, "Is the anchor in?", said, "Now restart it.")
+    assert "serial-4" in model.tool_results()[0]
+    assert conversation(second) == conversation(first)
+
+
+def test_another_key_with_the_same_text_gets_nothing(service, model, first):
+    other = service.client(service.new_key())
+    reply = chat(other, "Is the anchor in?", message_of(first), "Its serial?")
+    assert model.tool_results() == [] and conversation(reply) != conversation(first)
+    path = f"/v1/conversations/{conversation(first)}"
+    assert (other.get(path).status_code, other.delete(path).status_code) == (404, 404)
+    body = {"messages": [{"role": "user", "content": "Hi"}], "conversation_id": conversation(first)}
+    assert other.post("/v1/chat/completions", json=body).status_code == 404
+    assert service.http.get(path).status_code == 200
+
+
+def test_an_edited_message_branches(http, model, first):
+    opening = "Is the anchor in?", message_of(first)
+    model.play([("shop__get_item", {"id": 5})], "Five too.")
+    chat(http, *opening, "And five?")
+    model.play("Six too.")
+    chat(http, *opening, "And six?")
+    assert len(model.tool_results()) == 1
+    shown = http.get(f"/v1/conversations/{conversation(first)}").json()["messages"]
+    assert [m["content"] for m in shown] == [
+        "Is the anchor in?",
+        "It is in stock.",
+        "And six?",
+        "Six too.",
+    ]
+    assert shown[1]["toolwharf"]["calls"][0]["tool"] == "shop__get_item"
+
+
+def test_an_id_lets_a_client_send_only_the_new_message(http, model, first):
+    second = chat(http, "Restart it.", conversation_id=conversation(first))
+    assert sent_texts(model) == ["Is the anchor in?", "Restart it."]
+    assert "It is 9:00." in model.requests[-1]["messages"][0]["content"]
+    chat(http, "Is the anchor in?", message_of(first), "Restart it.", message_of(second), "Thanks.")
+    assert sent_texts(model) == ["Is the anchor in?", "Restart it.", "Thanks."]
+    assert len(model.tool_results()) == 1
+
+
+def test_a_deleted_conversation_is_forgotten(http, model, first):
+    [listed] = http.get("/v1/conversations").json()["data"]
+    assert listed["title"] == "Is the anchor in?"
+    assert http.delete(f"/v1/conversations/{listed['id']}").status_code == 204
+    chat(http, "Is the anchor in?", message_of(first), "Its serial?", store=False)
+    assert model.tool_results() == []
+    assert http.get("/v1/conversations").json() == {"data": [], "has_more": False}
