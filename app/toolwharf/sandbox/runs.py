@@ -121,7 +121,7 @@ def conclude(request: Request, result: Result | None, ended: Ended) -> RunResult
         kind = "timeout" if limit == "time" else "limit_exceeded"
         message = f"{_past(limit, request)}\n{traceback}"
     elif not result:
-        kind, message = "script_failed", f"The script ended abruptly, {_how(ended.status)}."
+        kind, message = "script_failed", _abrupt_end(ended.status, request)
     elif traceback:
         kind, message = "script_failed", traceback
     else:
@@ -141,6 +141,10 @@ def _past(limit: Limit, request: Request) -> str:
     }[limit]
 
 
-def _how(status: int) -> str:
+def _abrupt_end(status: int, request: Request) -> str:
     names = {-number.value: number.name for number in signal.Signals}
-    return f"by {names[status]}" if status in names else f"with status {status}"
+    if status not in names:
+        return f"The script ended abruptly, with status {status}."
+    # Compiled libraries often crash, rather than raise, when an allocation fails.
+    memory = f"It may have run out of its {request.memory_bytes >> 20} MB of memory."
+    return f"The script was ended by {names[status]}. {memory}"

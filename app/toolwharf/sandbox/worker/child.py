@@ -166,8 +166,19 @@ def _await_instead_of_run(tree: ast.Module) -> bool:
 def _limit(error: BaseException) -> Limit | None:
     if isinstance(error, MemoryError):
         return "memory"
+    # Loading a library without room for it fails in other words.
+    if isinstance(error, SystemError | ImportError) and _is_short_of_memory():
+        return "memory"
     is_full = isinstance(error, OSError) and error.errno in (errno.EFBIG, errno.ENOSPC)
     return "scratch" if is_full else None
+
+
+def _is_short_of_memory() -> bool:
+    try:
+        bytes(16 * RESERVE_BYTES)
+    except MemoryError:
+        return True
+    return False
 
 
 def _finish(channel: Channel, result: Result) -> NoReturn:
