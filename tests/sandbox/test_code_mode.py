@@ -203,3 +203,9 @@ async def test_a_script_can_run_a_script_though_every_slot_is_taken(either):
     async with open_scripts(**either, slots=1, queue=0) as scripts:
         assert await scripts.value(nest(nest("7"))) == 7
         assert "3 deep" in str(await scripts.error(nest(nest(nest("7")))))
+
+
+async def test_writes_made_by_an_inner_script_are_told_of_too(scripts):
+    inner = "from generated.servers.shop import delete_item\nawait delete_item(id=1)"
+    outer = f"from generated.servers.local import run_code\nawait run_code(code={inner!r})\n1 / 0"
+    assert (await scripts.error(outer)).details["writes"] == {"shop__delete_item": 1}
