@@ -206,6 +206,7 @@ async def test_a_script_can_run_a_script_though_every_slot_is_taken(either):
 
 
 async def test_writes_made_by_an_inner_script_are_told_of_too(scripts):
+    await scripts.bench.add_tools(*scripts.shop.tools(), approval="never")
     inner = "from generated.servers.shop import delete_item\nawait delete_item(id=1)"
     outer = f"from generated.servers.local import run_code\nawait run_code(code={inner!r})\n1 / 0"
     assert (await scripts.error(outer)).details["writes"] == {"shop__delete_item": 1}
