@@ -97,11 +97,10 @@ async def test_a_call_that_a_forgetful_server_turned_away_runs_once_in_a_new_ses
 
 
 async def test_a_server_that_is_down_keeps_its_tools_and_says_so(bench):
-    with serve_app(shop("http")) as origin:
+    with serve_app(shop("http", handshake_only=True)) as origin:
         entry = await add_source(bench, None, url=f"{origin}/mcp", headers=HEADERS)
-    await until(lambda: entry.status == "stale")
     error = (await bench.call("peer__sell", {"region": "west"})).error
-    assert error.type == "unavailable"
+    assert (error.type, entry.status) == ("unavailable", "stale")
     assert "The call was not sent" in str(error)
 
 

@@ -159,13 +159,14 @@ async def test_a_listening_client_hears_of_a_new_source(service, shop):
 
 
 @pytest.mark.parametrize("way", ["handshake", "sse"])
-async def test_an_older_client_hears_of_a_new_source(service, shop, way):
+async def test_an_older_client_hears_of_a_source_that_comes_and_goes(service, shop, way):
     heard = asyncio.Queue()
     async with connect(service, way, message_handler=heard.put) as client:
         assert client.server_capabilities.tools.list_changed
         await listed(client)
         with source(service, "second", url=shop.url):
             assert isinstance(await heard.get(), types.ToolListChangedNotification)
+        assert isinstance(await heard.get(), types.ToolListChangedNotification)
 
 
 async def test_the_prompts_take_a_task(service):

@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import os
+import re
 import shlex
 import sys
 
@@ -245,3 +246,21 @@ def test_a_command_is_refused_from_the_api():
 async def test_a_password_that_is_a_common_word_renames_no_tool(bench, start):
     await start("postgres_query", env={"PGPASSWORD": "postgres"})
     assert (await result(bench, "postgres_query"))["name"] == "[redacted]_query"
+
+
+async def test_a_server_that_keeps_dying_waits_longer_each_time(bench, start, caplog):
+    await start("die", "state")
+    for _ in range(3):
+        await bench.call("peer__die")
+    await result(bench, "state")
+    assert re.findall(r"Connecting again in (\S+) s", caplog.text) == ["0.1", "0.2", "0.4"]
+
+
+async def test_toolwharf_in_its_own_list_of_servers_goes_one_deep(bench, tmp_path, monkeypatch):
+    server = plain_server(tmp_path, "environment")
+    server["args"] += ["toolwharf", "mcp"]
+    await add_source(bench, tmp_path, **server)
+    for name, value in (await result(bench, "environment"))["env"].items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(SourceError, match="Take toolwharf out of the list"):
+        await add_source(bench, tmp_path, "inner", **server)

@@ -24,7 +24,7 @@ def choose(catalog: Catalog, visit: Visit, budget_tokens: int) -> dict[str, Tool
     """The tools to list, by the names that they are listed under. May build many schemas."""
     if visit.is_peer:
         # Two instances that have each other as sources would otherwise grow without end.
-        return {tool.name: tool for tool in catalog if not _is_borrowed(tool, catalog)}
+        return {t.name: t for t in catalog if not (t.companion or _is_borrowed(t, catalog))}
     names = list(ALWAYS_LISTED)
     if visit.wants_all or TOOL_STORE not in catalog:
         names += catalog.sorted_names

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -12,16 +12,17 @@ from typing import Any
 import anyio
 from mcp import Client, types
 from mcp.client.subscriptions import SubscriptionLost
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from toolwharf.core.errors import SourceError, ToolError
+from toolwharf.core.errors import SourceError
 from toolwharf.core.jsontext import Json
 from toolwharf.core.redaction import Scrubber
 from toolwharf.sources.mcp.config import PEER_NAME, McpConfig
+from toolwharf.sources.mcp.failures import Failures, innermost
 from toolwharf.sources.mcp.program import Program
-from toolwharf.sources.mcp.remote import Remote
+from toolwharf.sources.mcp.remote import Remote, was_turned_away
 from toolwharf.sources.mcp.secrets import scrub_json
 
 # A server with nothing to do that is silent for this long, or for a call's deadline, has hung.
@@ -30,7 +31,6 @@ GOODBYE_SECONDS = 8
 RELISTEN_SECONDS = 2
 MAX_TOOLS = 20_000
 MAX_PAGES = 2000
-MAX_REASON_CHARS = 500
 
 Transport = Callable[[], AbstractAsyncContextManager[Any]]
 
@@ -44,8 +44,10 @@ class Connection:
         self._name = name
         self._config = config
         self._stir = stir
-        self._scrub = Scrubber(config.secrets())
+        self._secrets = config.secrets()
+        self._scrub = Scrubber(self._secrets)
         self._peer = Program(name, config, folder) if config.command and folder else Remote(config)
+        self._failures = Failures(name, self._peer, self._scrub)
         self._client: Client | None = None
         self._transport = ""
         # The SDK's client must be entered and left in one task, and stopped through its scope.
@@ -85,7 +87,7 @@ class Connection:
                     f"{self._peer.label} did not list its tools within {seconds:g} s. Raise "
                     f"`startup_seconds` if it is only slow. {self._peer.explain()}"
                 ) from None
-            raise self._failure(self._fault or error) from None
+            raise self._failures.of_listing(self._fault or error) from None
 
     async def offer(self) -> Json:
         """Return what the server says of itself and its tools, or raise SourceError.
@@ -100,7 +102,7 @@ class Connection:
         except Exception as error:
             if isinstance(error, TimeoutError) or not self._calls:
                 self._end()
-            raise self._failure(error) from None
+            raise self._failures.of_listing(error) from None
 
     async def call(self, tool: str, arguments: Json) -> Json | None:
         """Send a call once. None means that it was turned away at the door, and did not run."""
@@ -111,12 +113,12 @@ class Connection:
         self._busy_until = time.monotonic() + self._config.timeout_seconds
         try:
             reply = await client.call_tool(tool, arguments)
-        except SessionNotFoundError:
-            self._end()
-            return None
         except (MCPError, ValidationError, RuntimeError) as error:
+            if was_turned_away(error):
+                self._end()
+                return None
             self._stir()
-            raise self._call_failure(error) from None
+            raise self._failures.of_call(error) from None
         except asyncio.CancelledError:
             self._stir()
             raise
@@ -126,8 +128,10 @@ class Connection:
                 self._idle.set()
         if not self._calls:
             self._busy_until = 0
-        scrubbed: Json = scrub_json(reply.model_dump(by_alias=True, exclude_none=True), self._scrub)
-        return scrubbed
+        plain = reply.model_dump(by_alias=True, exclude_none=True)
+        if self._secrets:
+            plain = await asyncio.to_thread(scrub_json, plain, self._scrub)
+        return plain
 
     async def drain(self) -> None:
         """Wait for the calls in flight, each of which has a deadline."""
@@ -163,7 +167,7 @@ class Connection:
                 await self._hold(*way)
                 return
             except Exception as error:
-                if self._settled.is_set() or not self._may_be_wrong_way(_innermost(error)):
+                if self._settled.is_set() or not self._may_be_wrong_way(innermost(error)):
                     raise
         await self._hold(*last)
 
@@ -240,13 +244,13 @@ class Connection:
             self._stir()
 
     async def _forgive(self, message: Any, send: Any) -> Json:
-        """The SDK refuses a whole page for one faulty tool, so show it only the sound ones."""
+        """The SDK refuses a whole page for one faulty tool, so keep the tools from it."""
         result: Json = await send(message)
         if message.method == "tools/call" and result.get("resultType") != "input_required":
             return result | {"content": result.get("content") or []}
         if message.method == "tools/list" and isinstance(result.get("tools"), list):
             self._listed = result["tools"]
-            return result | {"tools": list(filter(_binds_headers, self._listed))}
+            return result | {"tools": list(_header_bindings(self._listed))}
         return result
 
     async def _list(self) -> Json:
@@ -279,52 +283,15 @@ class Connection:
             "tools": tools,
         }
         # A password such as "postgres" must not rename tools and their arguments.
-        scrub = Scrubber(secret for secret in self._config.secrets() if not secret.isalpha())
+        scrub = Scrubber(secret for secret in self._secrets if not secret.isalpha())
         scrubbed: Json = await asyncio.to_thread(scrub_json, offer, scrub)
         return scrubbed
 
-    def _failure(self, error: BaseException) -> SourceError:
-        if isinstance(cause := _innermost(error), SourceError):
-            return cause
-        label, reason = self._peer.label, self._reason(error)
-        return SourceError(f"{label} cannot be used: {reason}. {self._peer.explain()}")
 
-    def _call_failure(self, error: Exception) -> ToolError:
-        reason = self._reason(error)
-        if isinstance(error, ConnectionClosedError):
-            return ToolError(
-                f"{self._name} gave no answer: {reason}. The call is not repeated, because it may "
-                "have taken effect: check first.",
-                type="outcome_unknown",
-            )
-        if isinstance(error, MCPError):
-            refused = isinstance(self._peer, Remote) and (self._peer.status or 0) >= 400
-            advice = f" {self._peer.explain()}" if refused else ""
-            return ToolError(f"{self._name} answered: {reason}.{advice}", code=error.code)
-        return ToolError(f"{self._name} got the call, but its answer cannot be used: {reason}.")
-
-    def _reason(self, error: BaseException) -> str:
-        error = _innermost(error)
-        if isinstance(error, ValidationError):
-            fault = error.errors()[0]
-            text = f"it broke the protocol at {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        else:
-            # An HTTP library's message goes on to quote the whole address.
-            text = str(error).partition(" for url ")[0] or type(error).__name__
-        return self._scrub(text)[:MAX_REASON_CHARS].rstrip(". ")
-
-
-def _binds_headers(tool: Any) -> bool:
+def _header_bindings(tools: list[Any]) -> Iterator[Json]:
     """The SDK needs to see a tool only if it must copy arguments into headers (SEP-2243)."""
-    match tool:
-        case {"name": str(), "inputSchema": {"type": "object", "properties": dict(members)}}:
-            return "x-mcp-header" in str(members)
-    return False
-
-
-def _innermost(error: BaseException) -> BaseException:
-    if isinstance(error, BaseExceptionGroup):
-        return _innermost(error.exceptions[0])
-    if isinstance(error, ConnectionClosedError) and error.__cause__:
-        return error.__cause__
-    return error
+    for tool in tools:
+        match tool:
+            case {"name": str(name), "inputSchema": {"properties": dict(members)}}:
+                if "x-mcp-header" in str(members):
+                    yield {"name": name, "inputSchema": {"type": "object", "properties": members}}

@@ -22,6 +22,9 @@ from toolwharf.sources.mcp.config import MAX_MESSAGE_BYTES, McpConfig
 
 logger = logging.getLogger(__name__)
 
+# A host's list of servers may name toolwharf, and toolwharf's config that list. This variable
+# keeps the two from starting copies without end.
+NESTED = "TOOLWHARF_NESTED"
 LAST_LINES = 8
 MAX_LINE_CHARS = 300
 MAX_READ_BYTES = 2**16
@@ -61,6 +64,13 @@ class Program:
             raise SourceError(f"The folder {cwd} does not exist. Make it, or change `cwd`.")
         env = get_default_environment() | self._config.env
         command = self._command(cwd, env.get("PATH"))
+        if _is_toolwharf(command):
+            if os.environ.get(NESTED):
+                raise SourceError(
+                    f"{self.label} is not started, because this toolwharf is itself another's "
+                    "child. Take toolwharf out of the list of servers that it is given."
+                )
+            env[NESTED] = "1"
         # On Windows the SDK puts the server in a job object, which ends with this process.
         if sys.platform != "win32":
             settings = [str(os.getpid()), str(MAX_MESSAGE_BYTES), "=".join(env)]
@@ -88,6 +98,10 @@ class Program:
                 if line := self._scrub(raw.decode(errors="replace")).strip()[:MAX_LINE_CHARS]:
                     self._last_lines.append(line)
                     logger.debug("Source %s wrote: %s", self._name, line)
+
+
+def _is_toolwharf(command: list[str]) -> bool:
+    return "mcp" in command and any(Path(word).name.startswith("toolwharf") for word in command)
 
 
 def _expand(path: str) -> Path:

@@ -7,6 +7,7 @@ from typing import Any, cast
 import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import SessionNotFoundError
 
 from toolwharf.sources.mcp.config import MAX_MESSAGE_BYTES, McpConfig
 from toolwharf.sources.openapi import network
@@ -85,9 +86,17 @@ class Remote:
             response.stream = _Limited(cast(httpx2.AsyncByteStream, response.stream))
 
 
+def was_turned_away(error: Exception) -> bool:
+    """Tell whether a request surely did not run: no connection was made, or its session is gone."""
+    is_unreachable = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+    # The same cause with other words is a failure to resume a request that did arrive.
+    is_unsent = is_unreachable and str(error).startswith("HTTP request failed")
+    return is_unsent or isinstance(error, SessionNotFoundError)
+
+
 async def _guard(event: str, info: dict[str, Any]) -> None:
     try:
-        await network._guard_connection(event, info)
+        await network.guard_connection(event, info)
     except network.NetworkError as error:
         raise httpx2.ConnectError(str(error)) from None
 

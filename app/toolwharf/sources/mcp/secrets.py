@@ -51,6 +51,7 @@ def secrets_in(
 
 
 def scrub_json(value: Any, scrub: Scrubber) -> Any:
+    """Copy a JSON value without the secrets."""
     if isinstance(value, str):
         return scrub(value)
     if isinstance(value, dict):

@@ -69,14 +69,10 @@ class McpSource(Source):
         with suppress(TimeoutError):
             async with asyncio.timeout(self._config.refresh_seconds or None):
                 await self._stirred.wait()
-        if not self._connection or self._connection.is_open:
+        if self._connection and self._connection.is_open:
             await asyncio.sleep(SETTLE_SECONDS)
-            return
-        if time.monotonic() - self._connection.opened_at > STEADY_SECONDS:
-            self._restart_seconds = 0
-        doubled = max(2 * self._restart_seconds, FIRST_RESTART_SECONDS)
-        self._restart_seconds = min(doubled, MAX_RESTART_SECONDS)
-        await asyncio.sleep(self._restart_seconds)
+        if self._connection and not self._connection.is_open:
+            await self._back_off(self._connection)
 
     async def restore(self, snapshot: bytes) -> Listing:
         return await asyncio.to_thread(lambda: self._adopt(json.loads(snapshot)))
@@ -87,20 +83,30 @@ class McpSource(Source):
             await self._connection.drain()
             await self._connection.close()
 
+    async def _back_off(self, lost: Connection) -> None:
+        await lost.close()
+        if self._connection is lost:  # unless a refresh has replaced it meanwhile
+            self._connection = None
+        if time.monotonic() - lost.opened_at > STEADY_SECONDS:
+            self._restart_seconds = 0
+        doubled = max(2 * self._restart_seconds, FIRST_RESTART_SECONDS)
+        self._restart_seconds = min(doubled, MAX_RESTART_SECONDS)
+        message = "Source %s lost its server. Connecting again in %g s. %s"
+        logger.warning(message, self._name, self._restart_seconds, lost.explain())
+        await asyncio.sleep(self._restart_seconds)
+
     async def _fetch_offer(self) -> Json:
-        if self._connection:
+        if old := self._connection:
             try:
-                return await self._connection.offer()
-            except SourceError:
-                if self._connection.is_open:
+                return await old.offer()
+            except SourceError as error:
+                if old.is_open:
                     raise
-            await self._connection.close()
-            if not self._failure:
-                logger.warning(
-                    "Source %s lost its server. %s", self._name, self._connection.explain()
-                )
+                if not self._failure:
+                    logger.warning("Source %s: %s Connecting again.", self._name, error)
+            await old.close()
             self._stirred.clear()
-        # The SDK takes a second and 40 MB to import, which most instances never need to spend.
+        # The SDK is slow and large to import, and many instances never need it.
         await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
         from toolwharf.sources.mcp.connection import Connection
 
@@ -116,13 +122,12 @@ class McpSource(Source):
         return self._listing
 
     async def _call(self, tool: Json, arguments: Json) -> Any:
-        reply = await (await self._connected()).call(tool["name"], arguments)
-        if reply is None:
-            # The server had forgotten the session, and so refused the call without running it.
-            reply = await (await self._connected()).call(tool["name"], arguments)
-        if reply is None:
-            raise self._unavailable("It keeps forgetting its sessions.")
-        return read_result(reply, has_output_schema="outputSchema" in tool)
+        # Only a call that surely did not run is offered again, in a new session.
+        for _ in range(2):
+            connection = await self._connected()
+            if (reply := await connection.call(tool["name"], arguments)) is not None:
+                return read_result(reply, has_output_schema=bool(tool.get("outputSchema")))
+        raise self._unavailable("It turned the call away twice.")
 
     async def _connected(self) -> Connection:
         """Give a server that is starting a moment, but do not wait for one that is failing."""
