@@ -1,0 +1,173 @@
+"""A request taken apart: its clauses, their words, and the names in them."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+from toolwharf.search.actions import Intent, intent_of
+from toolwharf.search.synonyms import synonyms
+from toolwharf.search.words import STOP_WORDS, stem, terms, words
+
+# Of a longer message the start and the end are kept: what lies between is usually pasted data.
+MAX_QUERY_CHARS = 2000
+MAX_CLAUSES = 8
+MAX_CONCEPTS = 96
+# A name may be a keyword as well, and so may the name of a source.
+NAME_WEIGHT = 0.5
+LABEL_WEIGHT = 0.4
+
+Item = TypeVar("Item")
+
+_NO_REQUEST = ("topic", "unknown")
+_FIRST_PERSON = frozenset({"i", "my", "mine"})
+_CLAUSE_END = re.compile(
+    r"(?<=[.?!;])\s+|\n+|[。？！；]|,? (?:and )?(?:then|also|finally|after that),? ", re.IGNORECASE
+)
+_AND = re.compile(r",? and |, ")
+
+# A value's shape says what kind of thing it names. The first match counts.
+_SHAPES = [
+    (re.compile(shape), kind)
+    for shape, kind in (
+        (r"\w+://\S+", "url link"),
+        (r"[\w.+-]+@[\w.-]+", "email user"),
+        (r"[\d.]{7,15}/\d\d?|[\da-f:]+::[\da-f:]*/\d+|/\d\d", "subnet prefix network"),
+        (r"\d+\.\d+\.\d+\.\d+(:\d+)?", "ip address"),
+        (r"([\da-fA-F]{2}[:-]){5}[\da-fA-F]{2}", "mac address"),
+        (r"@[\w.-]+", "user"),
+        (r"#[\w-]+", "channel tag"),
+        (r"[$€£][\d.,]+", "amount"),
+        (r"v\d+(\.\d+)+", "version release"),
+        (r"\S+\.(jpe?g|png|gif|heic)", "image photo"),
+        (r"\S+\.(pdf|txt|md|csv|json|ya?ml|docx?|xlsx?|zip|conf|log|py)|~?(/[\w.-]+)+", "file"),
+        (r"([\w*-]+\.)+(com|org|net|io|dev|local|lan|home|example|internal)", "domain host"),
+        (r"[\w.-]+/[\w.-]+", "repository"),
+        (r"[A-Za-z]+(-[A-Za-z]+)*-?\d+(-\w+)*", "device host"),
+    )
+]
+_TOKEN = re.compile(r"\"[^\"]{1,80}\"|“[^”]{1,80}”|(?<!\w)'[^']{1,80}'(?!\w)|\S+")
+_IDENTIFIER = re.compile(r"#?\d+|[\da-f-]{16,}|[a-z]{2,4}_\w*\d\w*")
+
+
+@dataclass(frozen=True)
+class Concept:
+    """One thing that was said, and the terms that may stand for it."""
+
+    # Empty for a phrase or a value, which only its synonyms can match.
+    term: str
+    synonyms: frozenset[str] = frozenset()
+    weight: float = 1
+    # False for what is only implied, and so does not make the request any longer.
+    is_spoken: bool = True
+
+
+@dataclass(frozen=True)
+class Clause:
+    text: str
+    # The text with each name replaced by the kind of thing that it names, or by "X".
+    gist: str
+    intent: Intent
+    concepts: tuple[Concept, ...]
+    # The terms that name a source.
+    labels: frozenset[str]
+    has_name: bool
+    has_id: bool
+    # Whether the speaker's own things are meant.
+    is_own: bool
+
+
+def parse(query: str, labels: Container[str]) -> list[Clause]:
+    """The whole request first, then its parts if it asks for several things."""
+    if len(query) > MAX_QUERY_CHARS:
+        query = f"{query[: MAX_QUERY_CHARS // 2]}\n{query[-MAX_QUERY_CHARS // 2 :]}"
+    parts = [
+        part
+        for sentence in _CLAUSE_END.split(query)
+        for part in _requests(sentence)
+        if len(terms(part)) > 1 or intent_of(part) not in _NO_REQUEST
+    ]
+    texts = [query, *_ends(parts, MAX_CLAUSES)] if len(parts) > 1 else [query]
+    return [_clause(text.strip(), labels) for text in texts]
+
+
+def _requests(sentence: str) -> list[str]:
+    """Split at "and" or a comma only where another request begins."""
+    first, *rest = _AND.split(sentence)
+    requests = [first]
+    for piece in rest:
+        if intent_of(piece.rstrip("?")) in _NO_REQUEST:
+            requests[-1] += f", {piece}"
+        else:
+            requests.append(piece)
+    return requests
+
+
+def _clause(text: str, labels: Container[str]) -> Clause:
+    plain: list[str] = []
+    named: list[str] = []
+    sources: list[str] = []
+    kinds: list[str] = []
+    gist: list[str] = []
+    has_id = False
+    opens_sentence = True
+    for token in _TOKEN.findall(text):
+        bare = token.strip("()[],.;:?!`").removesuffix("'s")
+        if stem(bare.lower()) in labels and not bare.islower():
+            # In one piece, so that "GitHub" is not taken for "git" and "hub".
+            token = bare = bare.lower()
+        sources += [term for term in terms(bare) if term in labels]
+        if _IDENTIFIER.fullmatch(bare):
+            has_id = True
+            gist.append(token)
+        elif kind := next((kind for shape, kind in _SHAPES if shape.fullmatch(bare)), None):
+            kinds.append(kind)
+            named += words(bare)
+            gist.append(kind.split()[0])
+        elif token[0] in "\"“'" or (
+            bare.istitle() and bare[:2] not in ("I", "I'") and not opens_sentence
+        ):
+            named += words(bare)
+            gist += [] if gist[-1:] == ["X"] else ["X"]
+        else:
+            plain += words(token)
+            gist.append(token)
+        opens_sentence = token[-1] in ".?!:"
+    return Clause(
+        text=text,
+        gist=" ".join(gist),
+        intent=intent_of(text),
+        concepts=_concepts(plain, named, kinds, labels),
+        labels=frozenset(sources),
+        has_name=bool(named),
+        has_id=has_id,
+        is_own=not _FIRST_PERSON.isdisjoint(plain),
+    )
+
+
+def _concepts(
+    plain: list[str], named: list[str], kinds: list[str], labels: Container[str]
+) -> tuple[Concept, ...]:
+    meanings = dict(synonyms(plain))
+    spoken: dict[str, Concept] = {}
+    compounds: dict[str, Concept] = {}
+    for said, weight in ((plain, 1), (named, NAME_WEIGHT)):
+        kept = [word for word in said if word not in STOP_WORDS and not word.isdigit()]
+        for term in map(stem, kept):
+            if term not in spoken:
+                worth = min(weight, LABEL_WEIGHT) if term in labels else weight
+                spoken[term] = Concept(term, meanings.pop(term, frozenset()), worth)
+        # Neighbours as one term, which finds "diskspace" for "disk space".
+        for term in (stem(first + second) for first, second in pairwise(kept)):
+            compounds[term] = Concept(term, weight=weight, is_spoken=False)
+    implied = dict.fromkeys([*meanings.values(), *(frozenset(terms(kind)) for kind in kinds)])
+    return (
+        *_ends(list(spoken.values()), MAX_CONCEPTS),
+        *_ends([Concept("", meant, is_spoken=False) for meant in implied], MAX_CONCEPTS),
+        *_ends([c for term, c in compounds.items() if term not in spoken], MAX_CONCEPTS),
+    )
+
+
+def _ends(items: list[Item], most: int) -> list[Item]:
+    return items if len(items) <= most else items[: most // 2] + items[-most // 2 :]
