@@ -1,16 +1,16 @@
 """All wiring: settings in, services and the application out."""
 
 import asyncio
-import logging
 import os
 import sys
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from fastapi import FastAPI
 
+from toolwharf.agent.pipeline.coder import Coder
+from toolwharf.agent.pipeline.tools import pipeline_tools
 from toolwharf.agent.turn import Agents
 from toolwharf.api.access import Access, is_loopback
 from toolwharf.api.app import build_app
@@ -21,13 +21,13 @@ from toolwharf.builtin.basics import basic_tools
 from toolwharf.builtin.memory import memory_tools
 from toolwharf.builtin.results import read_result_tool
 from toolwharf.builtin.run_code import run_code_tool
+from toolwharf.builtin.save_tool import save_tool_tool
 from toolwharf.builtin.tool_store import tool_store_tool
-from toolwharf.core.caller import ADMIN
 from toolwharf.core.dispatcher import Dispatcher
-from toolwharf.core.errors import RequestError, SettingsError, Unavailable
+from toolwharf.core.errors import RequestError, SettingsError
 from toolwharf.core.registry import Entry, Registry
 from toolwharf.core.source import FixedSource, Listing, Rule, SourceConfig
-from toolwharf.core.tool import LOCAL, Tool
+from toolwharf.core.tool import LOCAL
 from toolwharf.models.pool import Models
 from toolwharf.runs.decisions import Decisions
 from toolwharf.runs.metrics import Metrics
@@ -42,6 +42,9 @@ from toolwharf.sources.docker.discovery import DockerDiscovery
 from toolwharf.sources.functions import registered_tools
 from toolwharf.sources.kinds import open_source
 from toolwharf.sources.modules import import_modules
+from toolwharf.sources.skills.source import Skills
+from toolwharf.sources.toolsets.registries import Registries
+from toolwharf.sources.toolsets.shelf import Toolsets
 from toolwharf.store.approvals import StoredApprovals
 from toolwharf.store.changes import Changes
 from toolwharf.store.conversations import Conversations
@@ -50,15 +53,14 @@ from toolwharf.store.handles import Handles
 from toolwharf.store.keys import Keys
 from toolwharf.store.notes import Notes
 from toolwharf.store.runs import StoredRuns
+from toolwharf.store.skills import StoredSkills
 from toolwharf.store.sources import StoredSnapshots, StoredSources, Switches
+from toolwharf.store.toolsets import StoredToolsets
 from toolwharf.store.vault import Vault, secret_key_in
-
-logger = logging.getLogger(__name__)
+from toolwharf.upkeep import keep_warm, purge, run_in_background, unless_unavailable
 
 # Start-up waits this long for sources, so that the first request finds their tools.
 SETTLE_SECONDS = 3
-PURGE_EVERY_SECONDS = 600
-DAY_SECONDS = 86_400
 
 
 def create_app(config: str | os.PathLike[str] | None = None) -> FastAPI:
@@ -79,7 +81,7 @@ def app_for(settings: Settings) -> FastAPI:
             ):
                 print(f"The admin key, shown only this once: {key}", file=sys.stderr, flush=True)
             await services.models.start()
-            _background(stack, _keep_warm(services))
+            run_in_background(stack, keep_warm(services))
             yield services
 
     access = Access(admin_key=settings.api_key, is_open=is_open, cors_origins=settings.cors_origins)
@@ -87,10 +89,8 @@ def app_for(settings: Settings) -> FastAPI:
 
 
 @asynccontextmanager
-async def open_services(
-    settings: Settings, *, tools: Sequence[Tool] = ()
-) -> AsyncIterator[Services]:
-    """Everything but HTTP, with no model started yet. `tools` join the local ones."""
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    """Everything but HTTP, with no model started yet."""
     import_modules(settings.modules, settings.folder)
     async with AsyncExitStack() as stack:
         database = _database(settings)
@@ -100,79 +100,98 @@ async def open_services(
         await database.open()
         await sandbox.start()
 
-        changes, conversations = Changes(database), Conversations(database)
-        keys, handles, notes = Keys(database, changes), Handles(database), Notes(database)
-        approvals = StoredApprovals(database, lifetime_seconds=settings.limits.approval_seconds)
-        stored_runs = StoredRuns(database)
-        stack.push_async_callback(_unless_unavailable, stored_runs.flush)
+        parts = _Parts(settings, database, sandbox, stack)
+        services = parts.services()
+        await services.registry.add(_local_source(services, settings))
+        _start_configured_sources(services.registry, settings)
+        await services.changes.poll()
+        run_in_background(stack, services.changes.run())
+        run_in_background(stack, services.runs.stored.run())
+        run_in_background(stack, purge(services, parts.handles))
+        run_in_background(stack, parts.discovery.run())
+        await services.registry.settled(SETTLE_SECONDS)
+        yield services
 
-        embedding_model = (
-            None if settings.embedding_model.lower() == "none" else settings.embedding_model
+
+class _Parts:
+    """Makes each part after those that it needs. `stack` closes them in the opposite order."""
+
+    def __init__(
+        self, settings: Settings, database: Database, sandbox: Sandbox, stack: AsyncExitStack
+    ) -> None:
+        self._settings = settings
+        self._database = database
+        self._sandbox = sandbox
+        self._stack = stack
+        self._changes = Changes(database)
+        self._keys = Keys(database, self._changes)
+        self._stored_runs = StoredRuns(database)
+        stack.push_async_callback(unless_unavailable, self._stored_runs.flush)
+        self.handles = Handles(database)
+
+        model = None if settings.embedding_model.lower() == "none" else settings.embedding_model
+        self._search = ToolSearch(embedding_model=model, cache_folder=settings.cache_folder)
+        stack.push_async_callback(self._search.close)
+        self._models = Models(settings.models, cache_folder=settings.cache_folder)
+        stack.push_async_callback(self._models.close)
+        self._registry = Registry(StoredSnapshots(database))
+        stack.push_async_callback(self._registry.close)
+        self._registry.subscribe(self._search.track)
+        self.discovery = DockerDiscovery(
+            settings.docker, self._registry, overrides=settings.docker_sources
         )
-        search = ToolSearch(embedding_model=embedding_model, cache_folder=settings.cache_folder)
-        stack.push_async_callback(search.close)
-        models = Models(settings.models, cache_folder=settings.cache_folder)
-        stack.push_async_callback(models.close)
-        registry = Registry(StoredSnapshots(database))
-        stack.push_async_callback(registry.close)
-        registry.subscribe(search.track)
 
+    def services(self) -> Services:
+        settings, database, sandbox = self._settings, self._database, self._sandbox
+        registry, changes = self._registry, self._changes
         metrics = Metrics(registry)
-        dispatcher = Dispatcher(recorder=CallRecorder(stored_runs, metrics), approvals=approvals)
-        _share_cache_drops(dispatcher, changes)
-        runs = Runs(registry, dispatcher, stored_runs, metrics)
-        _export_traces(runs, stack)
-        decisions = Decisions(approvals, keys, registry, runs)
-        stack.push_async_callback(decisions.close, settings.limits.drain_seconds)
-        results = Results(handles)
-        agents = Agents(
-            configs=settings.agents,
-            models=models,
-            selector=Selector(search),
-            results=results,
-            runs=runs,
-            decisions=decisions,
-            conversations=conversations,
+        approvals = StoredApprovals(database, lifetime_seconds=settings.limits.approval_seconds)
+        dispatcher = Dispatcher(
+            recorder=CallRecorder(self._stored_runs, metrics), approvals=approvals
         )
-
-        built_in = [
-            *basic_tools(),
-            tool_store_tool(search),
-            read_result_tool(results),
-            *memory_tools(notes),
-        ]
-        if sandbox.available:
-            built_in.append(run_code_tool(sandbox))
-        await registry.add(_local_source([*built_in, *registered_tools(), *tools], settings))
-        _start_configured_sources(registry, settings)
-        sources = DeclaredSources(registry, StoredSources(database), Switches(database), changes)
-        discovery = DockerDiscovery(settings.docker, registry, overrides=settings.docker_sources)
-
-        await changes.poll()
-        _background(stack, changes.run())
-        _background(stack, stored_runs.run())
-        _background(stack, _purge(settings, stored_runs, approvals, conversations, handles))
-        if settings.docker.host:
-            _background(stack, discovery.run())
-        await registry.settled(SETTLE_SECONDS)
-        yield Services(
+        _share_cache_drops(dispatcher, changes)
+        agents = self._agents(Runs(registry, dispatcher, self._stored_runs, metrics), approvals)
+        toolsets = Toolsets(registry, StoredToolsets(database), sandbox, changes)
+        registries = Registries(settings.registries, toolsets)
+        self._stack.push_async_callback(registries.close)
+        return Services(
             agents=agents,
             changes=changes,
-            conversations=conversations,
+            conversations=agents.conversations,
             database=database,
-            decisions=decisions,
-            discovery_status=discovery.status,
+            decisions=agents.decisions,
+            discovery_status=self.discovery.status,
             dispatcher=dispatcher,
             limits=settings.limits,
-            keys=keys,
+            keys=self._keys,
             metrics=metrics,
-            models=models,
-            notes=notes,
+            models=self._models,
+            notes=Notes(database),
+            registries=registries,
             registry=registry,
-            runs=runs,
+            runs=agents.runs,
             sandbox=sandbox,
-            search=search,
-            sources=sources,
+            search=self._search,
+            skills=Skills(
+                settings.skills, settings.folder, registry, StoredSkills(database), sandbox, changes
+            ),
+            sources=DeclaredSources(registry, StoredSources(database), Switches(database), changes),
+            toolsets=toolsets,
+        )
+
+    def _agents(self, runs: Runs, approvals: StoredApprovals) -> Agents:
+        _export_traces(runs, self._stack)
+        decisions = Decisions(approvals, self._keys, self._registry, runs)
+        self._stack.push_async_callback(decisions.close, self._settings.limits.drain_seconds)
+        return Agents(
+            configs=self._settings.agents,
+            models=self._models,
+            selector=Selector(self._search),
+            results=Results(self.handles),
+            runs=runs,
+            decisions=decisions,
+            conversations=Conversations(self._database),
+            coder=Coder(self._search, self._sandbox),
         )
 
 
@@ -189,9 +208,19 @@ def _database(settings: Settings) -> Database:
     return Database(settings.database_url or f"sqlite:///{settings.home}/toolwharf.sqlite3", vault)
 
 
-def _local_source(tools: Iterable[Tool], settings: Settings) -> Entry:
-    """A user's tool replaces a built-in one of the same name."""
-    listing = Listing(tuple({tool.name: tool for tool in tools}.values()), title="Built-in tools")
+def _local_source(services: Services, settings: Settings) -> Entry:
+    tools = [
+        *basic_tools(),
+        tool_store_tool(services.search),
+        read_result_tool(services.agents.results),
+        *memory_tools(services.notes),
+        *pipeline_tools(services.agents),
+    ]
+    if services.sandbox.available:
+        tools += [run_code_tool(services.sandbox), save_tool_tool(services.toolsets)]
+    # A user's tool replaces a built-in one of the same name.
+    by_name = {tool.name: tool for tool in (*tools, *registered_tools())}
+    listing = Listing(tuple(by_name.values()), title="Built-in tools")
     own_notes: dict[str, Rule] = {"save_note": "allow", "forget_note": "allow"}
     config = SourceConfig(
         type=LOCAL, rules=own_notes | settings.local_rules, max_concurrent_calls=1024
@@ -226,47 +255,3 @@ def _export_traces(runs: Runs, stack: AsyncExitStack) -> None:
         traces = Traces()
         runs.on_end = traces.export
         stack.push_async_callback(asyncio.to_thread, traces.close)
-
-
-async def _purge(
-    settings: Settings,
-    runs: StoredRuns,
-    approvals: StoredApprovals,
-    conversations: Conversations,
-    handles: Handles,
-) -> None:
-    limits = settings.limits
-    while True:
-        with suppress(Unavailable):
-            await handles.purge()
-            await runs.purge(time.time() - limits.run_retention_days * DAY_SECONDS)
-            await approvals.purge(time.time() - limits.run_retention_days * DAY_SECONDS)
-            if days := limits.conversation_retention_days:
-                await conversations.purge(time.time() - days * DAY_SECONDS)
-        await asyncio.sleep(PURGE_EVERY_SECONDS)
-
-
-async def _keep_warm(services: Services) -> None:
-    changed = asyncio.Event()
-    services.registry.subscribe(lambda catalog: changed.set())
-    while await changed.wait():
-        changed.clear()
-        await services.agents.warm(services.registry.catalog.visible_to(ADMIN))
-
-
-async def _unless_unavailable(work: Callable[[], Awaitable[None]]) -> None:
-    with suppress(Unavailable):
-        await work()
-
-
-def _background(stack: AsyncExitStack, work: Coroutine[None, None, None]) -> None:
-    """Run `work` until the stack unwinds."""
-
-    def report(task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and task.exception():
-            logger.error("Background work stopped", exc_info=task.exception())
-
-    task = asyncio.create_task(work)
-    task.add_done_callback(report)
-    stack.push_async_callback(asyncio.wait, [task])
-    stack.callback(task.cancel)

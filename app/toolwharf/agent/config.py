@@ -1,9 +1,30 @@
 """An agent: a model profile, instructions, tool patterns and limits."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 DEFAULT_AGENT = "toolwharf"
+CODER_AGENT = "toolwharf-coder"
 DEFAULT_PROFILE = "default"
+
+StageName = Literal["generate", "review", "validate", "execute", "repair"]
+
+
+class PipelineConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    skip: tuple[StageName, ...] = Field(
+        (), description="The stages to switch off. Without `generate`, the message is the script."
+    )
+    max_repairs: int = Field(
+        2, ge=0, le=10, description="Rewrites of a failing script in one turn."
+    )
+
+    @field_validator("skip", mode="before")
+    @classmethod
+    def _may_be_one_line(cls, stages: Any) -> Any:
+        return stages.replace(",", " ").split() if isinstance(stages, str) else stages
 
 
 class AgentConfig(BaseModel):
@@ -27,9 +48,16 @@ class AgentConfig(BaseModel):
     max_result_chars: int = Field(
         12_000, ge=1_000, description="A larger result reaches the model as a handle."
     )
+    pipeline: PipelineConfig | None = Field(
+        None, description="If set, it answers by writing, checking and running one script."
+    )
 
 
 BUILT_IN_AGENTS = {
     DEFAULT_AGENT: AgentConfig(description="Answers with every tool in the catalog."),
     "toolwharf-simple": AgentConfig(description="The model alone, with no tools.", tools=()),
+    CODER_AGENT: AgentConfig(
+        description="Writes a script, reviews it, checks it, runs it and repairs it.",
+        pipeline=PipelineConfig(),
+    ),
 }

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from toolwharf.agent import approvals
@@ -10,6 +10,9 @@ from toolwharf.agent.config import DEFAULT_AGENT, DEFAULT_PROFILE, AgentConfig
 from toolwharf.agent.events import Reply, TurnEvent
 from toolwharf.agent.history import History, recall, remember
 from toolwharf.agent.loop import run_loop
+from toolwharf.agent.pipeline import chat
+from toolwharf.agent.pipeline.coder import Coder, using_model
+from toolwharf.agent.pipeline.stages import RUN_CODE
 from toolwharf.agent.prompt import Offer, system_prompt
 from toolwharf.agent.request import ChatRequest, text_of
 from toolwharf.agent.speech import Speech
@@ -55,6 +58,7 @@ class Agents:
     runs: Runs
     decisions: Decisions
     conversations: Conversations
+    coder: Coder
 
     def visible_to(self, caller: Caller) -> dict[str, AgentConfig]:
         return {name: agent for name, agent in self.configs.items() if matches(caller.agents, name)}
@@ -64,11 +68,13 @@ class Agents:
     ) -> Reply:
         """Answer a request, passing each event to `emit` as it happens. Cancel it to stop."""
         name = request.model or DEFAULT_AGENT
-        agent = self._agent(name, asker.caller)
+        agent = self.agent(name, asker.caller)
         if asker.without_tools:
-            agent = agent.model_copy(update={"tools": ()})
+            agent = agent.model_copy(update={"tools": (), "pipeline": None})
             request = request.model_copy(update={"tools": None, "tool_choice": None})
-        model = self._model(agent, request.profile, asker.caller)
+        elif agent.pipeline:
+            agent = agent.model_copy(update={"tools": (*agent.tools, RUN_CODE)})
+        model = self.model(agent, request.profile, asker.caller)
         history = await recall(self.conversations, request, asker.caller)
 
         def observe(event: CallEvent) -> None:
@@ -76,16 +82,19 @@ class Agents:
                 selection.observe(event)
             emit(event)
 
-        with self.runs.open(
-            "turn",
-            name,
-            asker.caller,
-            origin="model",
-            patterns=agent.tools,
-            headers=asker.headers,
-            conversation_id=history.conversation_id,
-            emit=observe,
-        ) as run:
+        with (
+            self.runs.open(
+                "turn",
+                name,
+                asker.caller,
+                origin="model",
+                patterns=agent.tools,
+                headers=asker.headers,
+                conversation_id=history.conversation_id,
+                emit=observe,
+            ) as run,
+            using_model(model),
+        ):
             catalog, messages = run.context.catalog, history.messages
             selection = await self._select(agent, model, catalog, messages, history.declared_before)
             steps = Steps(
@@ -98,11 +107,7 @@ class Agents:
                 speech=Speech(emit),
                 prompt=[*system_prompt(agent, model.profile, selection, history.system), *messages],
             )
-            await self.models.ready(model.name, emit)
-            may_decide = asker.is_person and agent.tools and history.new
-            answers = approvals.answers_in(history.new[-1]) if may_decide else {}
-            if not answers or await self._decide(answers, steps, asker, emit):
-                await _run_steps(steps)
+            await self._answer(steps, history, asker, emit)
             return await self._finish(run, steps, history)
 
     async def warm(self, catalog: Catalog) -> None:
@@ -115,14 +120,14 @@ class Agents:
             prompt = system_prompt(agent, model.profile, selection)
             self.models.warm(name, ModelRequest(messages=prompt, tools=selection.declarations))
 
-    def _agent(self, name: str, caller: Caller) -> AgentConfig:
+    def agent(self, name: str, caller: Caller) -> AgentConfig:
         visible = self.visible_to(caller)
         if name not in visible:
             message = f"There is no agent called {name[:80]!r}. Use one of: {', '.join(visible)}."
             raise NotFound(message, param="model")
         return visible[name]
 
-    def _model(self, agent: AgentConfig, wanted: str | None, caller: Caller) -> ChosenModel:
+    def model(self, agent: AgentConfig, wanted: str | None, caller: Caller) -> ChosenModel:
         name = wanted or agent.model or DEFAULT_PROFILE
         if name not in self.models.profiles:
             known = ", ".join(self.models.profiles)
@@ -135,6 +140,22 @@ class Agents:
                 "This agent has a model of its own. Leave `profile` out.", param="profile"
             )
         return ChosenModel(name, self.models.profiles[name], self.models.get(name))
+
+    async def _answer(
+        self, steps: Steps, history: History, asker: Asker, emit: Callable[[TurnEvent], None]
+    ) -> None:
+        pipeline = steps.agent.pipeline
+        if pipeline and (obstacle := self.coder.obstacle(pipeline, steps.context)):
+            return steps.speech.say(obstacle)
+        await self.models.ready(steps.model.name, emit)
+        may_decide = asker.is_person and steps.agent.tools and history.new
+        answers = approvals.answers_in(history.new[-1]) if may_decide else {}
+        decided = await self._decide(answers, steps, asker, emit)
+        if answers and not decided:
+            return None
+        if pipeline:
+            return await _within_limits(steps, chat.answer(self.coder, steps, history, decided))
+        return await _within_limits(steps, run_loop(steps))
 
     async def _select(
         self,
@@ -160,8 +181,9 @@ class Agents:
         steps: Steps,
         asker: Asker,
         emit: Callable[[TurnEvent], None],
-    ) -> bool:
-        """Carry out the user's answers. Return whether the model has anything new to hear."""
+    ) -> list[chat.Decided]:
+        """Carry out the user's answers, and return those that the model has to hear of."""
+        decided = []
         for approval_id, decision in answers.items():
             try:
                 approval = await self.decisions.decide(
@@ -176,8 +198,9 @@ class Agents:
                 steps.speech.say(standing(approval))
                 continue
             call_id = f"call_{steps.context.run_id[-12:]}{len(steps.made)}"
-            await steps.add_decided(call_id, approval.tool, approval.arguments, _outcome(approval))
-        return bool(steps.made)
+            decided.append(chat.Decided(approval.tool, approval.arguments, _outcome(approval)))
+            await steps.add_decided(call_id, *decided[-1])
+        return decided
 
     async def _finish(self, run: Run, steps: Steps, history: History) -> Reply:
         caller = run.context.caller
@@ -226,13 +249,13 @@ class Agents:
         )
 
 
-async def _run_steps(steps: Steps) -> None:
+async def _within_limits(steps: Steps, work: Awaitable[None]) -> None:
     agent = steps.agent
     usual = EMBEDDED_TIMEOUT_SECONDS if steps.model.profile.is_embedded else TIMEOUT_SECONDS
     seconds = agent.timeout_seconds or usual
     try:
         async with asyncio.timeout(seconds):
-            await run_loop(steps)
+            await work
     except TimeoutError:
         steps.limit = "timeout_seconds"
     if steps.limit:

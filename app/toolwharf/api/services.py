@@ -18,6 +18,9 @@ from toolwharf.runs.run import Runs
 from toolwharf.sandbox.client import Sandbox
 from toolwharf.search.engine import ToolSearch
 from toolwharf.sources.declared import DeclaredSources
+from toolwharf.sources.skills.source import Skills
+from toolwharf.sources.toolsets.registries import Registries
+from toolwharf.sources.toolsets.shelf import Toolsets
 from toolwharf.store.changes import Changes
 from toolwharf.store.conversations import Conversations
 from toolwharf.store.database import Database
@@ -39,11 +42,14 @@ class Services:
     metrics: Metrics
     models: Models
     notes: Notes
+    registries: Registries
     registry: Registry
     runs: Runs
     sandbox: Sandbox
     search: ToolSearch
+    skills: Skills
     sources: DeclaredSources
+    toolsets: Toolsets
 
 
 async def _services(request: Request) -> Services:

@@ -17,6 +17,8 @@ from toolwharf.sandbox.config import SandboxConfig
 from toolwharf.search.config import DEFAULT_EMBEDDING_MODEL
 from toolwharf.sources.docker.config import DockerConfig, check_override
 from toolwharf.sources.kinds import AnySourceConfig
+from toolwharf.sources.skills.config import SkillsConfig
+from toolwharf.sources.toolsets.config import RegistryConfig
 
 
 def _source_name(name: str) -> str:
@@ -71,6 +73,10 @@ class Settings(BaseModel):
     sources: dict[SourceName, AnySourceConfig] = Field({}, description="Sources, by name.")
     modules: list[str] = Field([], description="Python modules or files that register tools.")
     local_rules: dict[str, Rule] = Field({}, description="A source's `rules`, for local tools.")
+    skills: SkillsConfig = Field(SkillsConfig(), description="Where Agent Skills are found.")
+    registries: dict[SourceName, RegistryConfig] = Field(
+        {}, description="Other instances that toolsets may be installed from, by name."
+    )
     sandbox: SandboxConfig = Field(SandboxConfig(), description="Where code runs, and its limits.")
     docker: DockerConfig = Field(DockerConfig(), description="Discovery of labelled containers.")
     limits: Limits = Field(Limits(), description="The limits of an instance.")

@@ -187,3 +187,39 @@ notes = Table(
     Column("text", Words, nullable=False),
     Column("created_at", Double, nullable=False),
 )
+
+toolsets = Table(
+    "toolsets",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("category", Words, nullable=False),
+    Column("enabled", Boolean, nullable=False),
+    Column("shared", Boolean, nullable=False),
+    Column("approval", Words, nullable=False),
+)
+
+toolset_versions = Table(
+    "toolset_versions",
+    metadata,
+    Column("name", Words, ForeignKey("toolsets.name", ondelete="CASCADE"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("origin", Words, nullable=False),
+    Column("registry", Words),
+    Column("registry_name", Words),
+    Column("description", Words, nullable=False),
+    Column("functions", JsonText, nullable=False),
+    Column("sha256", Words, nullable=False),
+    Column("size_bytes", BigInteger, nullable=False),
+    Column("key_id", Words, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("archive", LargeBinary, nullable=False),
+)
+
+skills = Table(
+    "skills",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("sha256", Words, nullable=False),
+    Column("archive", LargeBinary, nullable=False),
+)

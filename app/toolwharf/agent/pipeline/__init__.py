@@ -1,0 +1,1 @@
+"""The code pipeline: generate, review, validate, execute, repair."""

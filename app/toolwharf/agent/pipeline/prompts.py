@@ -1,0 +1,64 @@
+"""What the model is asked at each stage, short enough for a small one, and how it is read."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Sequence
+
+from toolwharf.core.errors import RequestError
+from toolwharf.sources.bundles.python import parse
+
+_WRITE = (
+    "Write one Python script that does the user's task and prints the result. "
+    "Reply with one ```python block and nothing else. Do not use input(). {guide}"
+)
+_TOOLS = (
+    "Get real data only from these tools, and never invent it. Import just the ones that you "
+    "need, pass arguments by name, and await each call (top-level await works):"
+)
+REVIEW = (
+    "Review that script against the task. If it is right, reply OK. "
+    "If not, name the fault in one line, then give the whole corrected script."
+)
+REPAIR = "That script failed:\n{fault}\nReply with the whole corrected script."
+
+_BLOCK = re.compile(
+    r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*)[^\n`]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\1?\s*\Z)", re.S | re.M
+)
+_LATE_FENCE = re.compile(r"(?<=[:.] )(?=```(?:python|py)\n)")
+
+
+def system_text(guide: str, signatures: Sequence[str], extra: Sequence[str | None]) -> str:
+    tools = [_TOOLS, *signatures] if signatures else []
+    return "\n\n".join(filter(None, [_WRITE.format(guide=guide).strip(), *tools, *extra]))
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A block that the text cannot leave."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def code_in(reply: str) -> str | None:
+    """The script in a reply: its longest Python block, or the whole if that is a program."""
+    if _is_program(reply.strip()):
+        return reply.strip()
+    blocks = _BLOCK.findall(_LATE_FENCE.sub("\n", reply.replace("\r\n", "\n")))
+    python = [code for _, language, code in blocks if language.lower().startswith("py")]
+    unmarked = [code for _, language, code in blocks if not language]
+    # Of two as long, the later is the correction.
+    longest = max(reversed(python or unmarked), key=len, default="")
+    return textwrap.dedent(longest).strip() or None
+
+
+def prose_in(reply: str) -> str:
+    return " ".join(_BLOCK.sub("", _LATE_FENCE.sub("\n", reply)).split())
+
+
+def _is_program(text: str) -> bool:
+    """A bare word, such as OK, is Python too."""
+    try:
+        tree = parse(text, "", is_script=True)
+    except RequestError:
+        return False
+    return any(isinstance(node, ast.Call | ast.Assign | ast.FunctionDef) for node in ast.walk(tree))

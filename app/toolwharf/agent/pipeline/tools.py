@@ -1,0 +1,82 @@
+"""The stages as tools, for other agents and for MCP clients."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from toolwharf.agent.config import CODER_AGENT
+from toolwharf.agent.pipeline.coder import turn_model
+from toolwharf.agent.pipeline.prompts import code_in
+from toolwharf.agent.pipeline.stages import Stages
+from toolwharf.agent.turn import EMBEDDED_TIMEOUT_SECONDS, Agents
+from toolwharf.core.context import CallContext
+from toolwharf.core.errors import ModelError, ToolError
+from toolwharf.core.jsontext import Json
+from toolwharf.core.tool import Tool
+from toolwharf.sandbox.client import MAX_CODE_CHARS
+from toolwharf.sources.functions import function_tool
+
+Text = Annotated[str, Field(min_length=1, max_length=MAX_CODE_CHARS)]
+
+_NO_TASK = "Do what the script is evidently meant to do."
+
+
+def pipeline_tools(agents: Agents) -> list[Tool]:
+    async def generate_code(context: CallContext, task: Text) -> Json:
+        """Write a Python script for a task, using the catalog's tools. It is checked, not run."""
+        async with _stages(agents, context, task) as stages:
+            await stages.generate()
+            if not stages.code:
+                raise ToolError(f"The model wrote no script. It said: {stages.note}")
+            return _report(stages, faults=await stages.faults(stages.code))
+
+    async def review_code(context: CallContext, code: Text, task: str = "") -> Json:
+        """Review a Python script against its task. Gives a note and the script, mended if need be."""
+        code = code_in(code) or code
+        async with _stages(agents, context, task or _NO_TASK, code) as stages:
+            await stages.review()
+            faults = await stages.faults(stages.code)
+            return _report(stages, changed=stages.code != code, review=stages.note, faults=faults)
+
+    async def run_full_pipeline(context: CallContext, task: Text) -> Json:
+        """Write, review, check and run a Python script for a task, repairing it if it fails."""
+        async with _stages(agents, context, task) as stages:
+            if obstacle := agents.coder.obstacle(stages.config, context):
+                raise ToolError(obstacle, type="denied")
+            stages.code = (code_in(task) or task) if "generate" in stages.config.skip else ""
+            outcome = await stages.run()
+            if error := outcome.error:
+                details = _report(stages, repairs=stages.repairs) | error.details
+                raise ToolError(str(error), type=error.type, **details)
+            return _report(stages, repairs=stages.repairs, **(outcome.result or {}))
+
+    tools = [generate_code, review_code]
+    tools += [run_full_pipeline] if agents.coder.sandbox.available else []
+    seconds = agents.configs[CODER_AGENT].timeout_seconds or EMBEDDED_TIMEOUT_SECONDS
+    return [replace(function_tool(each), deferred=True, timeout_seconds=seconds) for each in tools]
+
+
+@asynccontextmanager
+async def _stages(
+    agents: Agents, context: CallContext, task: str, code: str = ""
+) -> AsyncIterator[Stages]:
+    """Within a turn, with that turn's model. Otherwise, as if the caller had asked the coder."""
+    agent, model = agents.configs[CODER_AGENT], turn_model.get()
+    if not model and context.conversation_id:
+        message = "This needs its chat's model, so approve it in that chat. Ask there again."
+        raise ToolError(message, type="denied")
+    if not model:
+        model = agents.model(agents.agent(CODER_AGENT, context.caller), None, context.caller)
+    try:
+        await agents.models.ready(model.name)
+        asked = [{"role": "user", "content": task}]
+        yield await agents.coder.prepare(agent, model, context, messages=asked, code=code)
+    except ModelError as error:
+        raise ToolError(str(error), type="model_unavailable") from error
+
+
+def _report(stages: Stages, **more: object) -> Json:
+    return {"code": stages.code, "profile": stages.model.name, **more}

@@ -1,0 +1,1 @@
+"""Agent Skills as tools. The format: https://agentskills.io/specification"""

@@ -1,0 +1,1 @@
+"""Stored Python functions as tools, run in the sandbox."""

@@ -1,0 +1,216 @@
+"""Find the `@tool` functions in a toolset's files, without running any of them."""
+
+import ast
+import keyword
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import docstring_parser
+
+from toolwharf.core.errors import RequestError
+from toolwharf.core.jsontext import Json
+from toolwharf.core.source import Skipped
+from toolwharf.core.textfile import decode_text
+from toolwharf.core.tool import Effect, Schemas
+from toolwharf.sandbox.imports import python_name
+from toolwharf.sources.bundles.files import Files, check_size
+from toolwharf.sources.bundles.program import Needs, Program, runnable
+from toolwharf.sources.bundles.python import Function, last_name, source_text
+from toolwharf.sources.toolsets import shapes
+from toolwharf.sources.toolsets.annotations import Annotations, module_name
+from toolwharf.sources.toolsets.shapes import Member, Shape, Unreadable
+
+MAX_BYTES = 8 * 2**20
+MAX_FUNCTIONS = 500
+MAX_DESCRIPTION_CHARS = 300
+
+_DECORATORS = {"tool", "register_tool"}
+# Stands in for the package, which the sandbox does not have.
+_STAND_IN = b"""\
+def tool(function=None, **options):
+    return function if function is not None else lambda function: function
+
+register_tool = tool
+"""
+# Where the files go when they import each other as a package does: `from . import prices`.
+_PACKAGE = "toolset/"
+_RELATIVE_IMPORT = re.compile(r"^[ \t]*from +\.", re.M)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolFunction:
+    name: str
+    description: str
+    effect: Effect
+    schemas: Schemas
+    # A script that calls it with the global `arguments`.
+    call: str
+    needs: Needs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    description: str
+    functions: tuple[ToolFunction, ...]
+    skipped: tuple[Skipped, ...]
+    # As the sandbox is given them, and the folder among them that is on its import path too.
+    files: Files
+    folder: str
+
+
+def read_toolset(files: Files) -> Contents:
+    """Raises RequestError if a file does not compile, or no function can be a tool."""
+    check_size(files, MAX_BYTES, "A toolset")
+    top = [source_text(data) for p, data in files.items() if "/" not in p and p.endswith(".py")]
+    folder = _PACKAGE if any(map(_RELATIVE_IMPORT.search, top)) else ""
+    placed = _place(files, folder)
+    program = Program(placed, folder=folder)
+    if program.faults:
+        raise RequestError("; ".join(list(program.faults.values())[:5]))
+    functions: dict[str, ToolFunction] = {}
+    skipped = []
+    for count, (path, node, decorator) in enumerate(_decorated(program)):
+        if count == MAX_FUNCTIONS:
+            raise RequestError(f"A toolset may have {MAX_FUNCTIONS} tools. Split it.")
+        try:
+            function = _read_function(program, path, node, decorator)
+            if functions.setdefault(function.name, function) is not function:
+                raise Unreadable(f"another tool is called {function.name}. Rename one.")
+        except (Unreadable, RecursionError) as error:
+            reason = error if isinstance(error, Unreadable) else "its types are nested too deeply."
+            skipped.append(Skipped(node.name, f"{path}, line {node.lineno}: {reason}"))
+    if not functions:
+        reasons = " ".join(f"{each.operation} in {each.reason}" for each in skipped[:5])
+        raise RequestError(
+            f"No function can be a tool. {reasons}"
+            if reasons
+            else "No .py file has a top-level function marked @tool. Write `from toolwharf import "
+            "tool`, and put `@tool` above each function to offer."
+        )
+    return Contents(
+        description=_description(files, program, list(functions.values())),
+        functions=tuple(functions.values()),
+        skipped=tuple(skipped),
+        files=placed | {"toolwharf.py": _STAND_IN},
+        folder=folder,
+    )
+
+
+def doc_of(files: Files) -> str:
+    return next((decode_text(data) for path, data in files.items() if path.lower() == "doc.md"), "")
+
+
+def tool_decorator(node: Function) -> ast.expr | None:
+    return next((each for each in node.decorator_list if last_name(each) in _DECORATORS), None)
+
+
+def _place(files: Files, folder: str) -> dict[str, bytes]:
+    """Give each module a path that `import` can reach, as `my-tools.py` and `time.py` are not."""
+    placed = {}
+    for path, data in runnable(files).items():
+        if path.endswith(".py"):
+            parts = [p if _is_name(p) else python_name(p) for p in path[:-3].split("/")]
+            is_taken = parts[0] in {*sys.stdlib_module_names, "generated", "toolwharf"}
+            parts[0] += "_tools" if is_taken else ""
+            path = f"{'/'.join(parts)}.py"
+        if folder + path in placed:
+            raise RequestError(f"Two files would both be imported as {path}. Rename one.")
+        placed[folder + path] = data
+    return placed
+
+
+def _is_name(word: str) -> bool:
+    return word.isidentifier() and not keyword.iskeyword(word)
+
+
+def _decorated(program: Program) -> Iterator[tuple[str, Function, ast.expr]]:
+    for path, tree in program.trees.items():
+        for node in tree.body:
+            if isinstance(node, Function) and (decorator := tool_decorator(node)):
+                yield path, node, decorator
+
+
+def _read_function(
+    program: Program, path: str, node: Function, decorator: ast.expr
+) -> ToolFunction:
+    options = _options(node, decorator)
+    if node.args.posonlyargs:
+        raise Unreadable("a tool's arguments go by name. Remove the `/`.")
+    if _yields(node):
+        raise Unreadable("a tool cannot yield. Return a list.")
+    docstring = docstring_parser.parse(ast.get_docstring(node) or "")
+    notes = {each.arg_name: each.description for each in docstring.params}
+    arguments = shapes.object_of(_parameters(Annotations(program), path, node, notes))
+    try:
+        output = Annotations(program).shape(node.returns, path).schema or None
+    except Unreadable:
+        output = None  # a DataFrame, say, which the sandbox turns into JSON as best it can
+    needs = program.needs(path, function=node.name)
+    described = options.get("description") or " ".join((docstring.description or "").split())
+    return ToolFunction(
+        name=options["name"],
+        description=described or options["name"].replace("_", " ").capitalize(),
+        effect=options["effect"],
+        schemas=Schemas(arguments.schema, output),
+        call=_call(module_name(path), node, arguments),
+        needs=replace(needs, modules=needs.modules - {"toolwharf"}),
+    )
+
+
+def _options(node: Function, decorator: ast.expr) -> Json:
+    options: Json = {"name": node.name, "effect": "read"}
+    if isinstance(decorator, ast.Call):
+        given = {each.arg or "**": shapes.constant(each.value) for each in decorator.keywords}
+        if decorator.args or given.keys() - {"name", "description", "effect"}:
+            raise Unreadable("@tool takes name=, description= and effect=. Remove the rest.")
+        options |= {name: str(value) for name, value in given.items() if value is not None}
+    if options["effect"] not in ("read", "write"):
+        raise Unreadable(f"its effect is {options['effect'][:40]!r}. Use 'read' or 'write'.")
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", options["name"]):
+        raise Unreadable("a tool's name is ASCII letters, digits, '_' and '-'. Pass name=.")
+    return options
+
+
+def _yields(function: Function) -> bool:
+    unread: list[ast.AST] = list(function.body)
+    while unread:
+        if isinstance(node := unread.pop(), ast.Yield | ast.YieldFrom):
+            return True
+        unread += () if isinstance(node, Function | ast.Lambda) else ast.iter_child_nodes(node)
+    return False
+
+
+def _parameters(
+    annotations: Annotations, path: str, node: Function, notes: dict[str, str | None]
+) -> Iterator[Member]:
+    given = node.args
+    defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults]
+    for parameter, default in zip(
+        [*given.args, *given.kwonlyargs], [*defaults, *given.kw_defaults], strict=True
+    ):
+        shape = annotations.shape(parameter.annotation, path)
+        if note := notes.get(parameter.arg):
+            shape = replace(shape, schema=shape.schema | {"description": " ".join(note.split())})
+        yield Member(parameter.arg, shape, default)
+
+
+def _call(module: str, node: Function, arguments: Shape) -> str:
+    """The arguments are taken out of the globals first, in case a module has their name."""
+    lines = ["_given = arguments", *(f"import {m}" for m in sorted({module, *arguments.modules}))]
+    if arguments.convert:
+        lines.append(f"_given = {arguments.convert('_given')}")
+    waiting = "await " if isinstance(node, ast.AsyncFunctionDef) else ""
+    return "\n".join([*lines, f"{waiting}{module}.{node.name}(**_given)"])
+
+
+def _description(files: Files, program: Program, functions: list[ToolFunction]) -> str:
+    """The first paragraph of doc.md, or of a module's docstring, or what the only tool says."""
+    prose = re.sub(
+        r"\A\s*---\n.*?\n---\n|^#[^\n]*|^[^\n]*\n=+$", "", doc_of(files), flags=re.S | re.M
+    )
+    texts = [prose, *(ast.get_docstring(tree) or "" for tree in program.trees.values())]
+    texts += [functions[0].description] if len(functions) == 1 else []
+    first = next((text.strip() for text in texts if text.strip()), "")
+    return " ".join(re.split(r"\n\s*\n", first)[0].split())[:MAX_DESCRIPTION_CHARS]

@@ -1,0 +1,129 @@
+"""Turn a script that worked into a toolset's file."""
+
+import ast
+from itertools import pairwise
+
+from toolwharf.core.errors import RequestError
+from toolwharf.core.textfile import decode_text
+from toolwharf.sources.bundles.python import Function, last_name, parse, undefined_names
+from toolwharf.sources.toolsets.reader import tool_decorator
+
+_NAME = "The script"
+_DEFINITIONS = Function | ast.ClassDef | ast.Import | ast.ImportFrom
+
+
+def as_module(code: str, *, name: str, function: str | None, description: str | None) -> str:
+    """Mark the script's function as a tool, and comment out the lines that tried it.
+
+    Those lines would otherwise run at every call, and repeat whatever they wrote.
+    """
+    code = decode_text(code.encode(errors="replace"))
+    tree = parse(code, _NAME, is_script=True)
+    if any(a.end_lineno == b.lineno for a, b in pairwise(tree.body)):
+        code = ast.unparse(tree)  # one statement a line, so that each can be commented out
+        tree = parse(code, _NAME, is_script=True)
+    functions = {node.name: node for node in tree.body if isinstance(node, Function)}
+    marked = [node for node in functions.values() if tool_decorator(node)]
+    chosen = marked if marked and not function else [_choose(functions, name, function)]
+    lines = code.rstrip().split("\n")
+    for statement in _trial(tree, {node.name for node in chosen}):
+        for index in range(statement.lineno - 1, statement.end_lineno or 0):
+            lines[index] = f"# {lines[index]}".rstrip()
+    _check_whole("\n".join(lines), tree)
+    for node in chosen:
+        if node not in marked:
+            start = min(each.lineno for each in (node, *node.decorator_list)) - 1
+            options = f"(description={description!r})" if description else ""
+            lines[start] = f"@toolwharf.tool{options}\n{lines[start]}"
+    if not (set(chosen) <= set(marked) and "toolwharf" in code):
+        start = _first_import_line(tree)
+        needed = "from toolwharf import tool\n" if marked and "toolwharf" not in code else ""
+        needed += "" if set(chosen) <= set(marked) else "import toolwharf\n"
+        lines[start] = needed + lines[start]
+    return "\n".join(lines) + "\n"
+
+
+def _choose(functions: dict[str, Function], name: str, wanted: str | None) -> Function:
+    if not functions:
+        raise RequestError(
+            "The script has no function. Put its work in one, with parameters for what may vary, "
+            "and return the result.",
+            param="code",
+        )
+    if found := functions.get(wanted or name.replace("-", "_")):
+        return found
+    public = {k: node for k, node in functions.items() if not k.startswith("_")}
+    if len(public) > 1:
+        public.pop("main", None)
+    called = {used for k, node in public.items() for used in _names(node) - {k}}
+    outermost = [node for k, node in public.items() if k not in called]
+    if wanted or len(outermost) != 1:
+        message = f"Say which `function` is the tool. The script has: {', '.join(functions)}."
+        raise RequestError(message, param="function")
+    return outermost[0]
+
+
+def _trial(tree: ast.Module, chosen: set[str]) -> list[ast.stmt]:
+    """The top-level statements that print, await or call a tool, and all that depend on them."""
+    tainted = {*chosen, "print", "input", "exit", "__name__", "generated"}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.AsyncFunctionDef):
+            tainted.add(node.name)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            module = getattr(node, "module", None)
+            tools = [a for a in node.names if (module or a.name).startswith("generated")]
+            tainted |= {alias.asname or alias.name for alias in tools}
+    definitions = [node for node in tree.body if isinstance(node, Function | ast.ClassDef)]
+    # A function that only prints may still be what builds a constant.
+    while (
+        callers := {
+            node.name for node in definitions if _names(node) & (tainted - {"print", "__name__"})
+        }
+        - tainted
+    ):
+        tainted |= callers
+    trial = []
+    for node in tree.body:
+        if not isinstance(node, _DEFINITIONS) and (_names(node) & tainted or _is_idle(node)):
+            trial.append(node)
+            tainted |= _changed_by(node)
+    return trial
+
+
+def _is_idle(node: ast.stmt) -> bool:
+    """It awaits, which no module may, or it leaves the program."""
+    return any(
+        isinstance(part, ast.Await | ast.AsyncFor | ast.AsyncWith)
+        or (isinstance(part, ast.Call) and last_name(part) == "exit")
+        for part in ast.walk(node)
+    )
+
+
+def _changed_by(node: ast.stmt) -> set[str]:
+    names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def _check_whole(module: str, script: ast.Module) -> None:
+    never_bound = undefined_names(script)
+    for name, line in undefined_names(parse(module, _NAME)).items():
+        if name in never_bound and name != "tool":
+            raise RequestError(f"{_NAME}, line {line}: {name} is not defined.", param="code")
+        if name not in never_bound:
+            raise RequestError(
+                f"{_NAME}, line {line}: {name} comes from a top-level line that calls a tool or "
+                "tries the function, and those are not saved. Move that line into the function, "
+                f"or make {name} a parameter.",
+                param="code",
+            )
+
+
+def _first_import_line(tree: ast.Module) -> int:
+    """After the docstring and `__future__`, which must come first."""
+    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
+    first = next(node for node in body if getattr(node, "module", None) != "__future__")
+    return min(each.lineno for each in (first, *getattr(first, "decorator_list", ()))) - 1

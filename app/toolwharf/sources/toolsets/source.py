@@ -1,0 +1,100 @@
+"""One version of a toolset as a source."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from toolwharf.core.catalog import Catalog
+from toolwharf.core.context import CallContext
+from toolwharf.core.errors import RequestError, SourceError, ToolError, Unavailable
+from toolwharf.core.jsontext import Json
+from toolwharf.core.source import Listing, Skipped, Source
+from toolwharf.core.tool import Tool
+from toolwharf.sandbox.client import Sandbox
+from toolwharf.sources.bundles.archive import checksum, unpack
+from toolwharf.sources.openapi.naming import fit_name
+from toolwharf.sources.toolsets.reader import Contents, ToolFunction, read_toolset
+
+MAX_TOOL_NAME_CHARS = 64
+_CALLER = "_call.py"
+
+
+def tool_name(toolset: str, function: str) -> str:
+    prefix = f"{toolset}__"
+    return prefix + fit_name(function, MAX_TOOL_NAME_CHARS - len(prefix))
+
+
+class ToolsetSource(Source):
+    def __init__(
+        self, name: str, category: str, archive: Callable[[], Awaitable[bytes]], sandbox: Sandbox
+    ) -> None:
+        self._name = name
+        self._category = category
+        self._archive = archive
+        self._sandbox = sandbox
+        self._functions: tuple[ToolFunction, ...] = ()
+        self.missing_modules: list[str] = []
+
+    async def load(self) -> Listing:
+        archive = await self._archive()
+        try:
+            contents = await asyncio.to_thread(lambda: read_toolset(unpack(archive)))
+        except Unavailable:
+            raise
+        except RequestError as error:
+            raise SourceError(str(error)) from None
+        self._functions = contents.functions
+        missing: set[str] = set()
+        with suppress(ToolError):  # if the sandbox cannot say, a call's traceback will
+            needed = {module for each in contents.functions for module in each.needs.modules}
+            missing = await self._sandbox.missing_modules(needed)
+        self.missing_modules = sorted(missing)
+        revision = await asyncio.to_thread(checksum, archive)
+        tools, skipped = [], list(contents.skipped)
+        for function in contents.functions:
+            if reason := self._obstacle(function.needs.modules & missing):
+                skipped.append(Skipped(function.name, reason))
+            else:
+                tools.append(self._tool(function, contents, revision))
+        return Listing(tuple(tools), tuple(skipped), title=contents.description)
+
+    def missing_tools(self, catalog: Catalog) -> list[str]:
+        """The tools that it imports and the catalog lacks just now."""
+        needs = {function.needs for function in self._functions}
+        return sorted({name for each in needs for name in each.tools_missing_from(catalog)})
+
+    def _obstacle(self, missing: frozenset[str]) -> str | None:
+        if not self._sandbox.available:
+            return "No sandbox works, and a toolset runs nowhere else. See `toolwharf doctor`."
+        if missing:
+            return (
+                f"It imports {', '.join(sorted(missing))}, which the sandbox does not have. "
+                f"Install that there, then POST /v1/sources/{self._name}/refresh."
+            )
+        return None
+
+    def _tool(self, function: ToolFunction, contents: Contents, revision: str) -> Tool:
+        async def run(arguments: Json, context: CallContext) -> Any:
+            result = await self._sandbox.run(
+                function.call,
+                context,
+                files=contents.files,
+                inputs={"arguments": arguments},
+                filename=contents.folder + _CALLER,
+            )
+            return result.stdout if result.value is None and result.stdout else result.value
+
+        return Tool(
+            name=tool_name(self._name, function.name),
+            source=self._name,
+            description=function.description,
+            effect=function.effect,
+            run=run,
+            build_schemas=lambda: function.schemas,
+            tags=(self._category,) if self._category else (),
+            keywords=lambda: [*function.schemas.input["properties"], contents.description],
+            revision=revision,
+            uses=lambda arguments, catalog: function.needs.tools_in(catalog),
+            timeout_seconds=self._sandbox.config.deadline_seconds,
+        )

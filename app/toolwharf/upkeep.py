@@ -1,0 +1,56 @@
+"""Work that goes on beside the requests, for as long as the service runs."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+
+from toolwharf.api.services import Services
+from toolwharf.core.caller import ADMIN
+from toolwharf.core.errors import Unavailable
+from toolwharf.store.handles import Handles
+
+logger = logging.getLogger(__name__)
+
+PURGE_EVERY_SECONDS = 600
+DAY_SECONDS = 86_400
+
+
+async def purge(services: Services, handles: Handles) -> None:
+    limits = services.limits
+    while True:
+        with suppress(Unavailable):
+            await handles.purge()
+            oldest = time.time() - limits.run_retention_days * DAY_SECONDS
+            await services.runs.stored.purge(oldest)
+            await services.decisions.stored.purge(oldest)
+            if days := limits.conversation_retention_days:
+                await services.conversations.purge(time.time() - days * DAY_SECONDS)
+        await asyncio.sleep(PURGE_EVERY_SECONDS)
+
+
+async def keep_warm(services: Services) -> None:
+    changed = asyncio.Event()
+    services.registry.subscribe(lambda catalog: changed.set())
+    while await changed.wait():
+        changed.clear()
+        await services.agents.warm(services.registry.catalog.visible_to(ADMIN))
+
+
+async def unless_unavailable(work: Callable[[], Awaitable[None]]) -> None:
+    with suppress(Unavailable):
+        await work()
+
+
+def run_in_background(stack: AsyncExitStack, work: Coroutine[None, None, None]) -> None:
+    """Run `work` until the stack unwinds."""
+
+    def report(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and task.exception():
+            logger.error("Background work stopped", exc_info=task.exception())
+
+    task = asyncio.create_task(work)
+    task.add_done_callback(report)
+    stack.push_async_callback(asyncio.wait, [task])
+    stack.callback(task.cancel)
