@@ -135,7 +135,9 @@ async def test_running_out_of_tokens_while_thinking_leaves_no_content(model, wir
             ],
             id="interleaved",
         ),
-        pytest.param([piece("a", '{"x"'), piece("", ": 1}"), piece("a", "{}")], id="no id or index"),
+        pytest.param(
+            [piece("a", '{"x"'), piece("", ": 1}"), piece("a", "{}")], id="no id or index"
+        ),
         pytest.param(
             [piece("a", '{"x": 1}', index=0, id="1"), piece("a", "{}", index=0, id="2")],
             id="one index",
@@ -242,7 +244,9 @@ async def test_silence_ends_the_request(model, wire):
 async def test_cancelling_closes_the_request(model, wire):
     wire.play(Answer([chunk(content="So"), asyncio.Event()]))
     heard = asyncio.Event()
-    task = asyncio.create_task(model().complete(ModelRequest(messages=HELLO), lambda _: heard.set()))
+    task = asyncio.create_task(
+        model().complete(ModelRequest(messages=HELLO), lambda _: heard.set())
+    )
     await heard.wait()
     task.cancel()
     await wire.hung_up.wait()
@@ -315,9 +319,12 @@ async def test_openais_key_never_goes_to_another_server(model, wire, monkeypatch
     assert "authorization" not in wire.seen[0].headers
 
 
-@pytest.mark.parametrize("provider", ["openai", "groq", "openrouter", "lm_studio", "hosted_vllm"])
+@pytest.mark.parametrize(
+    "provider", ["openai", "groq", "openrouter", "huggingface", "lm_studio", "hosted_vllm"]
+)
 async def test_a_providers_usual_variables_are_read(open_models, wire, monkeypatch, provider):
-    monkeypatch.delenv(f"{provider.upper()}_BASE_URL", raising=False)
+    for name in (f"{provider.upper()}_BASE_URL", "HF_API_BASE", "HF_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv(f"{provider.upper()}_API_BASE", f"{wire.origin}/v1")
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", KEY)
     wire.play(called("a", {"x": 1}))

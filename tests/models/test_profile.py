@@ -20,6 +20,7 @@ URL = "http://127.0.0.1:9/v1"
         ({"model": "claude-x", "context_tokens": 999}, ("anthropic", "claude-x", "anthropic", 999)),
         ({"model": "ollama/qwen3:8b"}, ("ollama_chat", "qwen3:8b", "ollama", 32_768)),
         ({"model": "openrouter/x/gemini-3"}, ("openrouter", "x/gemini-3", "gemini", 128_000)),
+        ({"model": "huggingface/host/a/b"}, ("huggingface", "a/b:host", "openai", 128_000)),
         ({"model": "azure_ai/x"}, ("azure_ai", "x", "openai", 128_000)),
         ({"model": "lm_studio"}, ("lm_studio", "", "llama.cpp", 32_768)),
     ],

@@ -9,9 +9,10 @@ from typing import Any
 
 from toolwharf.core.jsontext import Json, dumps, encode
 from toolwharf.core.tool import TOOL_NAME
-from toolwharf.models.dialects import Dialect, FittedSchema, safe_name
+from toolwharf.models.dialects import Dialect, safe_name
 from toolwharf.models.events import parse_json
 from toolwharf.models.protocol import Delta, Model, ModelReply, ModelRequest
+from toolwharf.models.schemas import FittedSchema
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 MAX_CACHED_BYTES = 2**20
 
 _BAD_TOOL_NAME = re.compile(r"^(?=[\d-])|[^A-Za-z0-9_-]+")
-_ABOUT_TOOLS = ("tool_choice", "parallel_tool_calls")
+TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 
 
 class _AdaptedTool:
@@ -61,7 +62,7 @@ class AdaptedModel:
         self, request: ModelRequest, on_delta: Callable[[Delta], None] | None = None
     ) -> ModelReply:
         tools = {tool.name: tool for tool in map(self._adapt, request.tools)}
-        options = {k: v for k, v in request.options.items() if tools or k not in _ABOUT_TOOLS}
+        options = {k: v for k, v in request.options.items() if tools or k not in TOOL_OPTIONS}
         if chosen := chosen_tool(options):
             options["tool_choice"] = {"type": "function", "function": {"name": _shown_name(chosen)}}
         shown = ModelRequest(

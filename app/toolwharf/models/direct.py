@@ -119,7 +119,9 @@ class DirectModel:
         except aiohttp.ConnectionTimeoutError:
             raise self._failures.unreachable(f"{self._bases[0].origin()} is silent") from None
         except aiohttp.ClientConnectorError as error:
-            reason = "refused" if isinstance(error.os_error, ConnectionRefusedError) else error.strerror
+            reason = (
+                "refused" if isinstance(error.os_error, ConnectionRefusedError) else error.strerror
+            )
             raise self._failures.unreachable(f"{error.host}:{error.port}: {reason}") from None
         except TimeoutError:
             raise self._failures.silent(self._silence_seconds) from None

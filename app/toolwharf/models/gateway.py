@@ -4,6 +4,7 @@ import asyncio
 import copy
 import logging
 import os
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -28,6 +29,8 @@ _OFFLINE = {
 def _import_litellm() -> Any:
     for name, value in _OFFLINE.items():
         os.environ.setdefault(name, value)
+    # Pydantic has remarks on LiteLLM's types, which would land in the operator's log.
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
     import litellm
 
     litellm.suppress_debug_info = True
@@ -91,6 +94,11 @@ class GatewayModel:
     def _load(self) -> Any:
         litellm = _import_litellm()
         profile, provider = self._profile, self._profile.provider
+        if provider.name == "ollama_chat":
+            # About a model that it does not know, LiteLLM asks Ollama, and blocks the event loop.
+            free = {"input_cost_per_token": 0, "output_cost_per_token": 0}
+            known = {"litellm_provider": provider.name, "mode": "chat", **free}
+            litellm.model_cost.setdefault(self._name, known)
         if provider.name not in litellm.provider_list:
             self.fault = (
                 f"{self._label} names the provider {provider.name!r}, which LiteLLM does not know. "
@@ -119,12 +127,14 @@ class GatewayModel:
             profile.request_fields(request.options)
             | {"messages": list(request.messages), "tools": list(request.tools) or None}
         )
+        address = profile.base_url
         if profile.provider.name == "ollama_chat":
+            address = address and address.rstrip("/").removesuffix("/v1")
             # Ollama's own default is so small that it cuts the tools out, without a word.
             arguments.setdefault("num_ctx", profile.context_window)
         return arguments | {
             "model": self._name,
-            "api_base": profile.base_url,
+            "api_base": address,
             "api_key": self._key(),
             "extra_headers": dict(profile.headers) or None,
             "timeout": profile.silence_seconds,

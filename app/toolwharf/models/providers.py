@@ -65,7 +65,14 @@ _PROVIDERS = {
         Provider(
             name="gemini", key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"), dialect="gemini"
         ),
-        Provider(name="huggingface", key_variables=("HF_TOKEN", "HUGGINGFACE_API_KEY")),
+        # LiteLLM would look each model up on the hub, blocking the event loop, wherever it runs.
+        Provider(
+            name="huggingface",
+            direct=True,
+            url="https://router.huggingface.co/v1",
+            url_variables=("HF_API_BASE", "HUGGINGFACE_API_BASE"),
+            key_variables=("HF_TOKEN", "HUGGINGFACE_API_KEY"),
+        ),
         Provider(name="ollama_chat", local=True, dialect="ollama"),
     )
 }
@@ -86,6 +93,10 @@ def parse_name(name: str | None, *, has_base_url: bool) -> tuple[Provider, str]:
     prefix, slash, rest = name.partition("/")
     if prefix == "openai" and rest.startswith("responses/"):
         return Provider(name=prefix, key_variables=("OPENAI_API_KEY",)), rest
+    if prefix == "huggingface" and rest.count("/") == 2:
+        # LiteLLM writes HOST/MAKER/MODEL for what the router calls MAKER/MODEL:HOST.
+        host, _, repository = rest.partition("/")
+        rest = f"{repository}:{host}"
     if provider := _PROVIDERS.get(prefix):
         can_be_asked = provider.direct and (provider.local or has_base_url)
         if not (rest or can_be_asked or provider is EMBEDDED):

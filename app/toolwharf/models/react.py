@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from toolwharf.core.jsontext import Json, dumps
-from toolwharf.models.adapted import chosen_tool
+from toolwharf.models.adapted import TOOL_OPTIONS, chosen_tool
 from toolwharf.models.protocol import Delta, Model, ModelReply, ModelRequest
 from toolwharf.models.reply import tool_call
 from toolwharf.models.textcalls import read_value, with_calls
@@ -30,13 +30,13 @@ def _label(words: str) -> str:
 
 
 _FLAGS = re.M | re.I
-_ANSWER = re.compile(_label("Final Answer") + r"\s*", _FLAGS)
+_ANSWER = re.compile(rf"(?:{_label('Final Answer')}|(?-i:Final Answer:))\s*", _FLAGS)
 _ACTION = re.compile(_label("Action") + r"""[\s`*"'\[]*(?!none\b|n/a)([\w.-]*\w)""", _FLAGS)
 _INPUT = re.compile(r"Action[ _]Input[ \t*]*:[\s*]*(?:`+(?:json)?\s*)?", re.I)
 _OBSERVATION = re.compile(_label("Observation"), _FLAGS)
 _THOUGHT = re.compile(_label("Thought") + r"\s*", _FLAGS)
 _ACCEPTED_STOPS = 4
-_TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls", "response_format")
+_SAID_IN_WORDS = (*TOOL_OPTIONS, "response_format")
 
 
 class ReactModel:
@@ -97,7 +97,7 @@ def _write_request(request: ModelRequest) -> ModelRequest:
         write_result=lambda result: f"Observation: {result}",
         closing=_closing(request),
     )
-    options = {name: value for name, value in request.options.items() if name not in _TOOL_OPTIONS}
+    options = {name: value for name, value in request.options.items() if name not in _SAID_IN_WORDS}
     stop = options.get("stop") or []
     stops = [stop] if isinstance(stop, str) else stop
     # Otherwise the model goes on to make up the tool's result.

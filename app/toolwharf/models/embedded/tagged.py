@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 from toolwharf.core.jsontext import Json, dumps
-from toolwharf.models.adapted import chosen_tool
+from toolwharf.models.adapted import TOOL_OPTIONS, chosen_tool
 from toolwharf.models.events import parse_json
 from toolwharf.models.protocol import Delta, Model, ModelReply, ModelRequest
 from toolwharf.models.transcript import retell
@@ -19,7 +20,25 @@ To call a tool, reply with only:
 <tool_call>
 {{"name": "tool name", "arguments": {{"argument": "value"}}}}
 </tool_call>
-Its result comes back in <tool_response> tags. Then answer the user in a plain sentence."""
+Take arguments from the conversation. Never make up an id: find it by name."""
+
+# Keywords that take time to read and that a small model makes no use of.
+_NOISE = ("additionalProperties", "title", "maxLength", "minLength")
+
+# A reply is either prose, or calls that name offered tools and are well-formed JSON.
+# https://github.com/ggml-org/llama.cpp/blob/master/grammars/README.md
+_GRAMMAR = r"""
+prose ::= [^<{\[ \n] .*
+calls ::= call ("\n" call){0,7}
+call ::= "<tool_call>" gap "{\"name\": " name ", \"arguments\": " object "}" gap "</tool_call>"
+value ::= object | array | string | number | "true" | "false" | "null"
+object ::= "{" gap (member ("," gap member)* gap)? "}"
+member ::= string ":" gap value
+array ::= "[" gap (value ("," gap value)* gap)? "]"
+string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
+number ::= "-"? ("0" | [1-9] [0-9]*) ("." [0-9]+)? ([eE] [-+]? [0-9]+)?
+gap ::= [ \n]?
+"""
 
 
 class TaggedModel:
@@ -31,25 +50,54 @@ class TaggedModel:
     async def complete(
         self, request: ModelRequest, on_delta: Callable[[Delta], None] | None = None
     ) -> ModelReply:
-        options = dict(request.options)
-        chosen, choice = chosen_tool(options), options.pop("tool_choice", None)
-        options.pop("parallel_tool_calls", None)
+        options = {k: v for k, v in request.options.items() if k not in TOOL_OPTIONS}
         functions = [tool["function"] for tool in request.tools]
-        if chosen or choice == "required":
-            allowed = [function for function in functions if chosen in (None, function["name"])]
-            options["response_format"] = _call_format(allowed)
+        if functions:
+            options = _constrain(options, request)
         # The tools come first and stay even when none may be used, because reading them is slow
         # and the server skips whatever start a prompt shares with an earlier one.
+        listing = "\n".join(dumps(f | {"parameters": _quiet(f["parameters"])}) for f in functions)
         messages = retell(
             request.messages,
-            preamble=_PREAMBLE.format(tools="\n".join(map(dumps, functions))) if functions else "",
+            preamble=_PREAMBLE.format(tools=listing) if functions else "",
             write_assistant=_write_assistant,
             write_result=lambda result: f"<tool_response>\n{result}\n</tool_response>",
-            closing="Answer without using a tool." if choice == "none" else "",
+            closing=_closing(request),
         )
-        return await self._model.complete(
-            ModelRequest(messages=messages, options=options), on_delta
-        )
+        written = ModelRequest(messages=messages, options=options)
+        return await self._model.complete(written, on_delta)
+
+
+def _constrain(options: Json, request: ModelRequest) -> Json:
+    choice, chosen = request.options.get("tool_choice"), chosen_tool(request.options)
+    must_call = bool(chosen) or choice == "required"
+    shape = options.get("response_format") or {}
+    if shape.get("type", "text") != "text" and not must_call:
+        # The server holds one grammar, and makes that from the caller's format.
+        return options
+    names = [chosen] if chosen else [tool["function"]["name"] for tool in request.tools]
+    calls = "call" if request.options.get("parallel_tool_calls") is False else "calls"
+    root = calls if must_call else "prose" if choice == "none" else f"{calls} | prose"
+    name = " | ".join(dumps(dumps(name)) for name in names)
+    rest = {key: value for key, value in options.items() if key != "response_format"}
+    return rest | {"grammar": f"root ::= {root}\nname ::= {name}{_GRAMMAR}"}
+
+
+def _closing(request: ModelRequest) -> str:
+    if request.options.get("tool_choice") == "none":
+        return "Answer without using a tool."
+    if request.messages and request.messages[-1]["role"] == "tool":
+        return "If this answers my question, tell me the answer in a sentence."
+    return ""
+
+
+def _quiet(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    kept = {k: v for k, v in schema.items() if k not in _NOISE or isinstance(v, dict)}
+    if "properties" in kept:
+        kept["properties"] = {name: _quiet(member) for name, member in kept["properties"].items()}
+    return kept
 
 
 def _write_assistant(text: str, calls: list[Json]) -> str:
@@ -58,11 +106,3 @@ def _write_assistant(text: str, calls: list[Json]) -> str:
         for c in calls
     )
     return "\n".join([text, *(f"<tool_call>\n{call}\n</tool_call>" for call in written)]).strip()
-
-
-def _call_format(functions: list[Json]) -> Json:
-    """Leave the model no choice but to write one call."""
-    names = [function["name"] for function in functions]
-    members = {"name": {"enum": names}, "arguments": {"type": "object"}}
-    schema = {"type": "object", "properties": members, "required": [*members]}
-    return {"type": "json_schema", "json_schema": {"schema": schema}}

@@ -1,0 +1,60 @@
+import pytest
+
+from tests.models.wire import ask, calls_of, said, tool
+
+TOOLS = [tool("add"), tool("now")]
+ADD = '{"name": "add", "arguments": {"a": 1}}'
+NOW = '{"name": "now"}'
+ADDED, BOTH = [("add", {"a": 1})], [("add", {"a": 1}), ("now", {})]
+
+
+@pytest.mark.parametrize(
+    ("text", "content", "calls"),
+    [
+        (f"<tool_call>\n{ADD}\n</tool_call>", "", ADDED),
+        (f"<tool_call>{ADD}</tool_call>\n<tool_call>{NOW}", "", BOTH),
+        (f"<tool_call>[{ADD}, {NOW}]</tool_call>", "", BOTH),
+        (f"Wait. <tool_call>{ADD}</tool_call><tool_response>2", "Wait.", ADDED),
+        (f"\n{ADD}\n{NOW}\nIt is 2.", "", BOTH),
+        (f"```json\n[\n  {ADD}\n]\n```", "", ADDED),
+        (f"Let me add.\n\n{ADD}\n", "Let me add.", ADDED),
+        ('{"type": "function", "function": {"name": "add", "parameters": {"a": 1}}}', "", ADDED),
+        ('<tool_call>{"name": "other"}</tool_call>', "", [("other", {})]),
+        ("Nothing to do.<tool_call>[]</tool_call>", "Nothing to do.", []),
+    ],
+)
+async def test_a_call_written_as_text_is_a_call(model, wire, text, content, calls):
+    wire.play(said(text))
+    reply, streamed = await ask(model(), tools=TOOLS)
+    assert (calls_of(reply), reply.message["content"] or "", streamed) == (calls, content, content)
+    assert reply.finish_reason == ("tool_calls" if calls else "stop")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "Ada", "arguments": {}}',
+        '{"name": "add", "description": "Adds.", "parameters": {}}',
+        f"You could write:\n{ADD}\nThat would add.",
+        "```python\nprint([1, {}])\n```\n",
+        "A <tool_call> tag holds a call. 1 < 2 <",
+        '{"name": "add", "argu',
+    ],
+)
+async def test_other_text_arrives_whole(model, wire, text):
+    wire.play(said(text))
+    reply, streamed = await ask(model(), tools=TOOLS)
+    assert (reply.message, streamed) == ({"role": "assistant", "content": text}, text)
+
+
+async def test_a_broken_tagged_call_is_passed_on_to_be_corrected(model, wire):
+    wire.play(said('<tool_call>{"name": "add", "arguments": {"a": 1 + 1}}</tool_call>'))
+    reply, streamed = await ask(model(), tools=TOOLS)
+    [call] = reply.message["tool_calls"]
+    assert (call["function"]["name"], streamed) == ("add", "")
+    assert "1 + 1" in call["function"]["arguments"]
+
+
+async def test_with_no_tools_offered_nothing_is_a_call(model, wire):
+    wire.play(said(ADD))
+    assert (await ask(model()))[1] == ADD
