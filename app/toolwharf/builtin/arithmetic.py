@@ -16,6 +16,7 @@ Number = Fraction | float
 
 # Python refuses to print an integer of more than 4,300 digits.
 MAX_DIGITS = 4000
+FLOAT_DIGITS = 15
 _TOO_LARGE = 10**MAX_DIGITS
 _MAX_MODULAR_BITS = 512
 
@@ -35,6 +36,11 @@ def bounded(value: Number | int) -> Number:
     if max(abs(value.numerator), value.denominator) < _TOO_LARGE:
         return Fraction(value)
     return float(value)
+
+
+def steady(value: Number) -> Number:
+    """A float's last two digits are noise from its steps: sqrt(2)^2 should be 2."""
+    return value if isinstance(value, Fraction) else bounded(float(f"{value:.{FLOAT_DIGITS}g}"))
 
 
 def power(base: Number, exponent: Number) -> Number:
@@ -68,7 +74,7 @@ def _round(value: Number, places: Number = 0) -> Number:
     if abs(places) > MAX_DIGITS:
         raise OverflowError
     scale = Fraction(10) ** _whole(places)
-    size = math.floor(abs(Fraction(str(value))) * scale + Fraction(1, 2)) / scale
+    size = math.floor(abs(Fraction(str(steady(value)))) * scale + Fraction(1, 2)) / scale
     return -size if value < 0 else size
 
 
@@ -109,7 +115,7 @@ def _wave(function: Callable[[Number], float]) -> Callable[[Number], float]:
 
 
 def _whole(value: Number) -> int:
-    if value != int(value):
+    if (value := steady(value)) != int(value):
         raise ValueError
     return int(value)
 
@@ -138,10 +144,9 @@ UNARY: dict[str, Callable[..., Number | int]] = {
     "abs": abs,
     "fabs": abs,
     "float": lambda value: value,
-    "int": math.trunc,
-    "trunc": math.trunc,
-    "floor": math.floor,
-    "ceil": math.ceil,
+    **dict.fromkeys(("int", "trunc"), lambda value: math.trunc(steady(value))),
+    "floor": lambda value: math.floor(steady(value)),
+    "ceil": lambda value: math.ceil(steady(value)),
     "factorial": _of_integers(lambda count: _perm(count, count)),
     "ln": _ln,
     "log2": lambda value: _log(value, 2),

@@ -11,6 +11,7 @@ from typing import Any
 from toolwharf.builtin import notation
 from toolwharf.builtin.arithmetic import (
     CONSTANTS,
+    FLOAT_DIGITS,
     FUNCTIONS,
     MAX_DIGITS,
     UNARY,
@@ -18,12 +19,11 @@ from toolwharf.builtin.arithmetic import (
     bounded,
     power,
     read_number,
+    steady,
 )
 from toolwharf.core.errors import ToolError
 
 MAX_EXPRESSION_CHARS = 4000
-# A float's last two digits are noise from its steps: sqrt(2)^2 should be 2.
-_SIGNIFICANT_DIGITS = 15
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -46,7 +46,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 
 
 def calculate(expression: str) -> int | float | bool:
-    """Do arithmetic exactly, such as (2 + 3)^2 / sqrt(7) or 15% of 80. Angles are radians."""
+    """Do arithmetic, such as (2 + 3)^2 / sqrt(7), 15% of 80, sin(30°) or log10(5)."""
     try:
         if len(expression) > MAX_EXPRESSION_CHARS:
             raise ValueError(f"Use at most {MAX_EXPRESSION_CHARS} characters: work in steps.")
@@ -69,7 +69,7 @@ def _answer(node: ast.expr) -> int | float | bool:
     if isinstance(node, ast.Compare):
         sides = [_value(side) for side in (node.left, *node.comparators)]
         if not all(isinstance(side, Fraction) for side in sides):
-            sides = [_shown(float(side)) for side in sides]
+            sides = [steady(float(side)) for side in sides]
         pairs = zip(node.ops, pairwise(sides), strict=True)
         return all(_OPERATORS[type(sign)](*pair) for sign, pair in pairs)
     return _shown(_value(node))
@@ -82,8 +82,8 @@ def _shown(value: Number) -> int | float:
         if not float(value):
             raise OverflowError
         return float(value)
-    rounded = bounded(float(f"{value:.{_SIGNIFICANT_DIGITS}g}"))
-    is_whole = rounded == int(rounded) and abs(rounded) < 10**_SIGNIFICANT_DIGITS
+    rounded = steady(value)
+    is_whole = rounded == int(rounded) and abs(rounded) < 10**FLOAT_DIGITS
     return int(rounded) if is_whole else float(rounded)
 
 

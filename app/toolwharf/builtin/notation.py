@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _SUPERSCRIPTS = re.compile("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
-_FRACTIONS = re.compile(r"(?:(\d+) ?)?([¼-¾⅐-⅞])")
+_FRACTIONS = re.compile(r"(?:(?<!\d)(\d+) ?)?([¼-¾⅐-⅞])")
 _LETTERS = str.maketrans(
     dict.fromkeys("×·⋅∙∗", "*")
     | dict.fromkeys("÷⁄∕", "/")
@@ -30,7 +30,7 @@ _LETTERS = str.maketrans(
     | {"π": " pi ", "τ": " tau ", "≤": "<=", "≥": ">=", "≠": "!=", "’": "'", "{": "(", "}": ")"}
 )
 _PHRASES = {
-    r"^(what is|what's|calculate|=)|[=?\s]+$": "",
+    r"^(what is|what's|calculate|=)|[=?\s]{1,9}$": "",
     r"\b(math|np|numpy|statistics)\.": "",
     r"\bdivided by\b": "/",
     r"\bmultiplied by\b": "*",
