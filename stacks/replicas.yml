@@ -6,7 +6,7 @@
 # Every node needs the images: set IMAGE_PREFIX to the likes of registry.example.com/me/
 #
 # Labels are not followed here, because a node sees only its own containers. Add sources through
-# the API, which every replica shares.
+# the API, which every replica shares. On a first start the replicas restart until PostgreSQL is up.
 x-confined: &confined
   read_only: true
   cap_drop: [ALL]
@@ -81,6 +81,8 @@ services:
     volumes: [database:/var/lib/postgresql/data]
     healthcheck: {test: [CMD, pg_isready, -U, toolwharf], interval: 10s}
     deploy:
+      # Swarm's virtual address would cut connections that are idle for 15 minutes.
+      endpoint_mode: dnsrr
       # The volume is local. With several managers, name one: node.hostname == NAME
       placement: {constraints: [node.role == manager]}
 

@@ -102,6 +102,14 @@ async def test_an_outage_withholds_credentials_and_is_caught_up(bench, engine, d
         assert discovery.status()["error"] is None
 
 
+async def test_a_source_that_cannot_be_made_stops_no_other(bench, engine, discovering, origin):
+    engine.run(container(origin, "shop"))
+    engine.run(container(origin, "plain"))
+    async with discovering(shop={"ca_certificate": "-----BEGIN torn"}):
+        await until(lambda: tools(bench) == ["plain__ping"])
+        assert "no certificate" in error_of(bench, "shop")
+
+
 async def test_an_override_says_when_discovery_is_off(bench, discovering):
     async with discovering(host=None, shop={}):
         assert "TOOLWHARF_DOCKER_HOST" in await until(lambda: error_of(bench, "shop"))

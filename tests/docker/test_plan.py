@@ -104,9 +104,11 @@ def test_a_healthy_replica_serves_and_keeps_serving():
 
 
 def test_a_name_stays_with_its_first_service_and_the_second_is_told():
-    planned = plan(composed("b", "api", created=2), composed("a", "api", created=1))
-    assert planned["api"].container_name == "a-api-1"
-    assert "in use by a-api" in planned["b-api"].fault
+    first, second = composed("a", "api", created=1), composed("b", "api", created=2)
+    ailing = {**first, "Status": "Up 1 minute (unhealthy)"}
+    for planned in (plan(second, first), plan(second, ailing, serving={first["Id"]})):
+        assert planned["api"].container_name == "a-api-1"
+        assert "in use by a-api" in planned["b-api"].fault
 
 
 def test_a_label_cannot_take_the_name_of_another_kind_of_source():
@@ -157,7 +159,14 @@ def test_labels_cannot_widen_the_config_files_filters():
 
 
 @pytest.mark.parametrize(
-    "fields", [{"url": "http://x"}, {"aproval": "never"}, {"container": ["a"]}, {"exclude": "a"}]
+    "fields",
+    [
+        {"url": "http://x"},
+        {"aproval": "never"},
+        {"container": ["a"]},
+        {"exclude": "a"},
+        {"ca_certificate": "ca.pem"},
+    ],
 )
 def test_a_wrong_override_is_refused_by_its_key(fields):
     with pytest.raises(ValueError, match=next(iter(fields))):

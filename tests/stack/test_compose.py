@@ -61,6 +61,8 @@ def stack(tmp_path_factory):
         stack.set(DOCKER_SOCKET=engine_host().removeprefix("unix://"))
     stack.compose("down", "--volumes", "--remove-orphans")
     try:
+        # Alone first: the legacy builder would make shared layers once for each image.
+        stack.compose("build", "toolwharf")
         stack.up()
         [stack.key] = PRINTED_KEY.findall(stack.compose("logs", "toolwharf"))
         stack.http.headers["authorization"] = f"Bearer {stack.key}"

@@ -38,7 +38,9 @@ def check_override(fields: Json) -> None:
             )
     if not isinstance(fields.get("container", ""), str):
         raise ValueError("`container` is the name of one container or service, such as myapp-shop")
-    apply_override({"url": "http://container"}, fields)
+    certificate = apply_override({"url": "http://container"}, fields).ca_certificate
+    if certificate and "-----BEGIN" not in certificate:
+        raise ValueError("`ca_certificate` of a labelled container is PEM text, not a file")
 
 
 def apply_override(labelled: Json, override: Json) -> OpenAPIConfig:

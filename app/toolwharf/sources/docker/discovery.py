@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from toolwharf.core.errors import Unavailable
+from toolwharf.core.errors import RequestError, Unavailable
 from toolwharf.core.jsontext import Json
 from toolwharf.core.registry import Entry, Registry
 from toolwharf.core.source import FailedSource, SourceConfig
@@ -119,10 +119,14 @@ class DockerDiscovery:
 
 
 def _entry(name: str, declared: Declaration) -> Entry:
+    fault = str(declared.fault)
     if config := declared.config:
-        source = OpenAPISource(name, config, folder=None, confined=True)
-        return Entry(name, source, config, "docker")
-    return Entry(name, FailedSource(str(declared.fault)), SourceConfig(type="openapi"), "docker")
+        try:
+            source = OpenAPISource(name, config, folder=None, confined=True)
+            return Entry(name, source, config, "docker")
+        except RequestError as error:
+            fault = str(error)
+    return Entry(name, FailedSource(fault), SourceConfig(type="openapi"), "docker")
 
 
 def _own_ids() -> tuple[str, ...]:

@@ -1,19 +1,14 @@
 """From one list of containers to the whole set of sources that they declare. Pure."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from toolwharf.core.errors import SourceError
 from toolwharf.core.jsontext import Json
 from toolwharf.sources.docker.config import apply_override
 from toolwharf.sources.docker.containers import Container, origin_of
-from toolwharf.sources.docker.labels import (
-    PREFIX,
-    as_source_name,
-    is_labelled,
-    parse_labels,
-    source_name,
-)
+from toolwharf.sources.docker.labels import PREFIX, is_labelled, parse_labels, source_name
 from toolwharf.sources.openapi.config import OpenAPIConfig
 
 _RENAME = f"Give it another with the label {PREFIX}name."
@@ -41,36 +36,41 @@ class Planner:
     serving: Collection[str | None] = ()
 
     def plan(self, containers: Sequence[Container]) -> dict[str, Declaration]:
-        claims = [
-            (container, *self._claim(container))
-            for container in containers
-            if is_labelled(container.labels)
-        ]
-        claims.sort(key=lambda claim: self._rank(claim[0], claim[2]))
         plan: dict[str, Declaration] = {}
-        groups: dict[str, str] = {}
+        holders: dict[str, str] = {}
         nameless: dict[str, Declaration] = {}
-        for container, name, declaration in claims:
+        for container, name, declaration in self._best_claims_first(containers):
             if name is None:
                 nameless.setdefault(container.group, declaration)
-            elif groups.setdefault(name, container.group) == container.group:
+            elif holders.setdefault(name, container.group) == container.group:
                 plan.setdefault(name, declaration)
             else:
-                fault = f"Its source name, {name!r}, is in use by {groups[name]}. {_RENAME}"
+                fault = f"Its source name, {name!r}, is in use by {holders[name]}. {_RENAME}"
                 nameless.setdefault(container.group, _faulty(container, fault))
-        for name in self.overrides:
-            plan.setdefault(name, self._vacancy(name))
-        # A fault has to be seen, so it is listed under the container's own name.
+        for name in self.overrides.keys() - {*plan, *self.taken}:
+            plan[name] = self._vacancy(name)
         for group, declaration in nameless.items():
-            name = as_source_name(group)
-            if name in plan or name in self.taken or name in ("local", "skills"):
-                name = f"container-{(declaration.container_id or '')[:12]}"
-            plan[name] = declaration
-        return {name: declared for name, declared in plan.items() if name not in self.taken}
+            plan[_spare_name(group, declaration, {*plan, *self.taken})] = declaration
+        return plan
 
-    def _rank(self, container: Container, declaration: Declaration) -> tuple[object, ...]:
-        is_new = container.id not in self.serving
-        return bool(declaration.fault), container.is_ailing, is_new, container.created, container.id
+    def _best_claims_first(
+        self, containers: Sequence[Container]
+    ) -> list[tuple[Container, str | None, Declaration]]:
+        """Health chooses among a service's replicas, but never hands its name to another."""
+        in_place = {c.group for c in containers if c.id in self.serving}
+
+        def rank(claim: tuple[Container, str | None, Declaration]) -> tuple[object, ...]:
+            container, _, declaration = claim
+            return (
+                bool(declaration.fault),
+                container.group not in in_place,
+                container.is_ailing,
+                container.id not in self.serving,
+                container.created,
+                container.id,
+            )
+
+        return sorted(((c, *self._claim(c)) for c in containers if is_labelled(c.labels)), key=rank)
 
     def _claim(self, container: Container) -> tuple[str | None, Declaration]:
         """The name is None when the container cannot have the one that it asks for."""
@@ -118,3 +118,11 @@ class Planner:
 
 def _faulty(container: Container, fault: str) -> Declaration:
     return Declaration(container.id, container.name, fault=f"Container {container.name}: {fault}")
+
+
+def _spare_name(group: str, declaration: Declaration, taken: Collection[str]) -> str:
+    """A fault has to be seen, so it is listed under its container's name, or else its id."""
+    with suppress(SourceError):
+        if (name := source_name({}, default=group)) not in taken:
+            return name
+    return f"container-{declaration.container_id!s:.12}"
