@@ -45,8 +45,8 @@ docs: setup ## Write the generated reference again
 	$(BIN)/python docs/generate.py
 
 lock: ## Lock the dependencies again (needs uv)
-	$(LOCK) pyproject.toml -o requirements.lock
-	$(LOCK) --group dev -c requirements.lock -o requirements-dev.lock
+	$(LOCK) pyproject.toml --group dev -o requirements-dev.lock
+	$(LOCK) pyproject.toml -c requirements-dev.lock -o requirements.lock
 	$(LOCK) --group worker -c requirements-dev.lock -o app/toolwharf/sandbox/requirements-worker.lock
 
 test: setup ## Run the tests that need no key, network or Docker

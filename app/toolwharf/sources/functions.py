@@ -104,7 +104,7 @@ def function_tool(
     return Tool(
         name=name,
         source=LOCAL,
-        description=description or _describe(docstring) or name.replace("_", " ").capitalize(),
+        description=description or describe_docstring(docstring) or name.replace("_", " ").capitalize(),
         effect=effect,
         run=run,
         build_schemas=lambda: signature.schemas,
@@ -185,7 +185,7 @@ def _output_schema(annotation: Any) -> Json | None:
         return None
 
 
-def _describe(docstring: docstring_parser.Docstring) -> str:
+def describe_docstring(docstring: docstring_parser.Docstring) -> str:
     returns = docstring.returns.description if docstring.returns else None
     parts: Iterable[str | None] = (
         docstring.short_description,
