@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: help run setup lint format docs lock test test-browser test-engine test-gitea test-install \
+.PHONY: help run setup lint format docs lock test test-browser test-engine test-gitea test-fuzz test-install \
 	test-model test-node test-postgres test-stack
 
 help:
@@ -59,7 +59,10 @@ test-gitea: setup ## With a real Gitea (needs gitea)
 	$(PYTEST) -m gitea
 
 test-postgres: setup ## With a real PostgreSQL and two replicas (needs pg_ctl)
-	$(PYTEST) -m postgres
+	$(PYTEST) -m 'postgres and not fuzz'
+
+test-fuzz: setup ## Schemathesis against the service's own document, on both databases
+	$(PYTEST) -m fuzz -n 2
 
 test-node: setup ## With MCP's reference servers and conformance suite (needs Node.js 22)
 	npm ci --silent --prefix tests/mcp

@@ -14,6 +14,7 @@ NOWHERE = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), CLOSED_URL) 
 }
 
 
+@pytest.mark.fuzz
 @pytest.mark.timeout(600)
 def test_no_request_causes_a_server_error(tmp_path, model, database_url):
     # A model or a document that cannot be had is a 502, which is an answer and not a fault.

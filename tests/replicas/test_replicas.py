@@ -100,8 +100,8 @@ def test_killing_one_under_load_loses_nothing_acknowledged_and_repeats_no_write(
             wait_for(lambda: len(approved) >= 50)
         finally:
             stop.set()
-        for each in loads:
-            each.result()
+            for each in loads:
+                each.result()
 
     a.start()
     for service in replicas:

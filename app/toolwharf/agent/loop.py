@@ -90,5 +90,5 @@ class _Think(BaseLlm):
         yield LlmResponse(
             content=types.Content(role="model", parts=parts or [types.Part(text="Done.")]),
             # The run counts the tokens, but ADK warns of a response that has no usage.
-            usage_metadata=types.GenerateContentResponseUsageMetadata(),
+            usage_metadata=types.GenerateContentResponseUsageMetadata(prompt_token_count=0),
         )

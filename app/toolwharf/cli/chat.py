@@ -1,0 +1,142 @@
+"""`toolwharf chat`."""
+
+import sys
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import typer
+
+from toolwharf.cli.client import Client
+from toolwharf.cli.command import command, names_at
+from toolwharf.cli.output import Exit, Failure, note, out, say
+from toolwharf.core.jsontext import Json
+from toolwharf.core.textfile import decode_text
+
+_HELP = (
+    "/history shows the conversation, /reset begins a new one, Ctrl-C stops a reply, exit leaves."
+)
+
+
+@command
+def chat(
+    client: Client,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MESSAGE]", help="Ask once and leave. Piped text is added to it."),
+    ] = None,
+    agent: Annotated[
+        str, typer.Option(help="Who answers.", autocompletion=names_at("/v1/models"))
+    ] = "toolwharf",
+    profile: Annotated[
+        str | None, typer.Option(help="A model profile, in place of the default.")
+    ] = None,
+    shows_calls: Annotated[
+        bool, typer.Option("--details", "-d", help="Show calls and results.")
+    ] = False,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Print the text as it is, not as Markdown.")
+    ] = False,
+) -> None:
+    """Chat with an agent."""
+    talk = _Talk(
+        client, {"model": agent, "profile": profile}, shows_calls, plain or not out.is_terminal
+    )
+    piped = "" if sys.stdin.isatty() else decode_text(sys.stdin.buffer.read()).strip()
+    if message := "\n\n".join(filter(None, [" ".join(words or ()), piped])):
+        report = talk.ask(message)
+        if report["approvals"]:
+            note(f"To run it: toolwharf approvals approve {report['approvals'][0]['id']}")
+            raise typer.Exit(Exit.WAITING_FOR_APPROVAL)
+        if report["limit"]:
+            raise typer.Exit(Exit.FAILED)
+    elif sys.stdin.isatty():
+        _converse(talk)
+    else:
+        raise Failure("There is no message. Give one as an argument, or pipe it in.", Exit.USAGE)
+
+
+@dataclass
+class _Talk:
+    client: Client
+    fields: Json
+    shows_calls: bool
+    is_plain: bool
+    messages: list[Json] = field(default_factory=list)
+
+    def ask(self, text: str) -> Json:
+        """Send a message, put each approval to the user, and return the last turn's report."""
+        report = self._turn(text)
+        while sys.stdin.isatty() and (
+            answers := [*filter(None, map(_answer, report["approvals"]))]
+        ):
+            report = self._turn(" ".join(answers))
+        return report
+
+    def _turn(self, text: str) -> Json:
+        from toolwharf.cli.reply import MarkdownReply, PlainReply
+
+        asked = [*self.messages, {"role": "user", "content": text}]
+        body = self.fields | {"messages": asked, "stream": True}
+        is_quiet = self.client.wants_json
+        pieces: list[str] = []
+        report: Json = {}
+        with (PlainReply if self.is_plain or is_quiet else MarkdownReply)(
+            shows_calls=self.shows_calls
+        ) as reply:
+            for chunk in self.client.stream("/v1/chat/completions", body):
+                report = chunk.get("toolwharf", report)
+                if event := chunk.get("toolwharf_event"):
+                    reply.event(event, chunk["event"]["data"]["description"])
+                if piece := chunk["choices"][0]["delta"].get("content"):
+                    pieces.append(piece)
+                    if not is_quiet:
+                        reply.text(piece)
+        self.messages = [*asked, {"role": "assistant", "content": "".join(pieces)}]
+        self.client.shown_as_json(self.messages[-1] | {"toolwharf": report})
+        return report
+
+
+def _answer(approval: Json) -> str | None:
+    question = f"Run {approval['tool']}? y runs it, n denies it, Enter leaves it waiting"
+    typed = typer.prompt(question, default="", show_default=False, err=True).strip().lower()
+    decision = {"y": "approve", "yes": "approve", "n": "deny", "no": "deny"}.get(typed)
+    return decision and f"{decision} {approval['id']}"
+
+
+def _converse(talk: _Talk) -> None:
+    from prompt_toolkit import PromptSession
+
+    talk.client.send("GET", f"/v1/models/{talk.fields['model']}")
+    note(f"{talk.fields['model']} at {talk.client.url}. {_HELP}")
+    session: PromptSession[str] = PromptSession([("bold fg:ansicyan", "> ")])
+    while True:
+        try:
+            text = session.prompt().strip()
+            if text.lstrip("/").lower() in ("exit", "quit"):
+                return
+            _obey(talk, text)
+        except EOFError:
+            return
+        except (KeyboardInterrupt, typer.Abort):
+            note("Stopped. Type exit to leave.")
+        except Failure as failure:
+            note(failure, "red")
+
+
+def _obey(talk: _Talk, text: str) -> None:
+    if text == "/reset":
+        talk.messages = []
+        note("A new conversation.")
+    elif text == "/history":
+        for message in talk.messages:
+            is_user = message["role"] == "user"
+            say(
+                f"> {message['content']}" if is_user else f"{message['content']}\n",
+                "bold" if is_user else None,
+            )
+        if not talk.messages:
+            note("Nothing has been said yet.")
+    elif text[:1] == "/" and text[1:].isalpha():
+        note(_HELP)
+    elif text:
+        talk.ask(text)

@@ -1,0 +1,199 @@
+"""The doctor's checks, through the API of a running service or of one made for the purpose."""
+
+import json
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import httpx
+
+from toolwharf.cli.client import bearer
+from toolwharf.cli.logins import is_local, key_for
+from toolwharf.cli.output import Failure, counted
+from toolwharf.core.errors import SettingsError
+from toolwharf.core.jsontext import Json
+from toolwharf.runs.logs import configure_logging
+from toolwharf.settings.load import load_settings
+from toolwharf.settings.model import Settings
+
+TIMEOUT_SECONDS = 300
+_QUESTION = "What is 1234 * 5678? Use the calculate tool."
+_ANSWER = "7006652"
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: Literal["ok", "note", "failed"]
+    part: str
+    detail: str
+
+
+async def examine(url: str, config: Path | None) -> AsyncIterator[Finding]:
+    settings = None
+    if is_local(url) or config:
+        try:
+            settings = load_settings(config)
+            yield Finding("ok", "settings", f"Valid. The data folder is {settings.home}.")
+        except SettingsError as error:
+            yield Finding("failed", "settings", str(error))
+    async with AsyncExitStack() as stack:
+        key = key_for(url) or (settings.api_key if settings and is_local(url) else None)
+        http = await stack.enter_async_context(_client(url, key, trust_env=not is_local(url)))
+        is_running = await _answers(http)
+        if is_running:
+            yield Finding("ok", "service", f"Running at {url}.")
+        elif not settings:
+            yield Finding(
+                "failed", "service", f"None answers at {url}. Start it with `toolwharf serve`."
+            )
+            return
+        else:
+            yield Finding(
+                "note", "service", f"None answers at {url}; checking what `serve` would start."
+            )
+        try:
+            if settings and not is_running:
+                http = await _open_own(settings, stack)
+            async for finding in _examine_service(http, is_running=is_running):
+                yield finding
+        except SettingsError as error:
+            yield Finding("failed", "start-up", str(error))
+        except Failure as failure:
+            yield Finding("failed", "service", str(failure))
+
+
+def _client(url: str, key: str | None, **options: Any) -> httpx.AsyncClient:
+    return httpx.AsyncClient(base_url=url, headers=bearer(key), timeout=TIMEOUT_SECONDS, **options)
+
+
+async def _answers(http: httpx.AsyncClient) -> bool:
+    try:
+        return (await http.get("/health", timeout=5)).is_success
+    except httpx.HTTPError:
+        return False
+
+
+async def _open_own(settings: Settings, stack: AsyncExitStack) -> httpx.AsyncClient:
+    """An instance with no socket, which downloads no model."""
+    from toolwharf.api.access import Access
+    from toolwharf.api.app import build_app
+    from toolwharf.main import open_services
+
+    configure_logging("text", "critical")
+    quiet, key = settings.model_copy(update={"embedding_model": "none"}), secrets.token_hex()
+    access = Access(admin_key=key, is_open=False, cors_origins=())
+    app = build_app(lambda: open_services(quiet), access, settings.limits)
+    await stack.enter_async_context(app.router.lifespan_context(app))
+    await app.state.services.registry.settled(60)
+    transport = httpx.ASGITransport(app)
+    return await stack.enter_async_context(_client("http://localhost", key, transport=transport))
+
+
+async def _ask(http: httpx.AsyncClient, path: str, body: Json | None = None) -> Any:
+    try:
+        response = await http.request("POST" if body else "GET", path, json=body)
+        reply = response.json()
+    except (httpx.HTTPError, ValueError) as error:
+        raise Failure(
+            f"{path} gave no answer ({type(error).__name__}). See the service's log."
+        ) from None
+    if not response.is_success:
+        raise Failure(
+            reply.get("error", {}).get("message") or "That is not toolwharf. Check --url."
+        )
+    return reply
+
+
+async def _examine_service(http: httpx.AsyncClient, *, is_running: bool) -> AsyncIterator[Finding]:
+    status = await _ask(http, "/v1/status")
+    if "database" not in status:
+        raise Failure("The doctor needs an admin key. Run `toolwharf login` with one.")
+    yield Finding("ok", "database", status["database"])
+    sandbox, docker = status["sandbox"], status["docker"]
+    if sandbox["problem"]:
+        yield Finding(
+            "note" if sandbox["mode"] == "off" else "failed", "sandbox", sandbox["problem"]
+        )
+    else:
+        yield await _call(
+            http, "sandbox", "run_code", {"code": "1234 * 5678"}, f"Runs code ({sandbox['mode']})."
+        )
+    yield await _call(
+        http, "tool call", "calculate", {"expression": "1234 * 5678"}, "calculate answers."
+    )
+    if sandbox["available"]:
+        for mode, reason in sandbox["passed_over"].items():
+            yield Finding("note", f"sandbox {mode}", reason)
+    if is_running:
+        yield Finding(
+            "ok",
+            "search",
+            " ".join(filter(None, [f"{status['search']['mode']}.", status["search"]["detail"]])),
+        )
+    if docker["host"]:
+        yield Finding(
+            "failed" if docker["error"] else "ok", "docker", docker["error"] or docker["host"]
+        )
+    for source in (await _ask(http, "/v1/sources?limit=1000"))["data"]:
+        yield _source_finding(source)
+    for model in status["models"]:
+        yield await _model_finding(http, model, is_running=is_running)
+
+
+async def _call(
+    http: httpx.AsyncClient, part: str, tool: str, arguments: Json, praise: str
+) -> Finding:
+    outcome = await _ask(http, f"/v1/tools/{tool}/call", {"arguments": arguments})
+    if outcome["ok"] and _ANSWER in json.dumps(outcome["result"]):
+        return Finding("ok", part, praise)
+    return Finding(
+        "failed", part, outcome.get("error", {}).get("message") or f"{tool} gave a wrong result."
+    )
+
+
+def _source_finding(source: Json) -> Finding:
+    part, tools = f"source {source['name']}", counted(source["tool_count"], "tool")
+    if source["error"]:
+        return Finding("failed", part, source["error"])
+    notes = list(source["details"].get("warnings", ()))
+    if source["status"] == "loading":
+        notes.append("It is still loading.")
+    if skipped := len(source["skipped"]):
+        notes.append(f"{skipped} skipped: see `toolwharf sources show {source['name']}`.")
+    return Finding("note" if notes else "ok", part, " ".join([f"{tools}.", *notes]))
+
+
+async def _model_finding(http: httpx.AsyncClient, model: Json, *, is_running: bool) -> Finding:
+    """The model gets a tool of the doctor's own, so that this check can change nothing."""
+    part, name = f"model {model['name']}", model["model"] or "The loaded model"
+    if model["state"] == "failed":
+        return Finding("failed", part, model["detail"])
+    if name.startswith("embedded/") and not (is_running and model["state"] == "ready"):
+        state = model["detail"] if is_running else "It is fetched and started with the service"
+        return Finding("note", part, f"{name}: {state}. Run the doctor again once it is ready.")
+    expression = {"type": "object", "properties": {"expression": {"type": "string"}}}
+    tool = {"name": "calculate", "description": "Do arithmetic.", "parameters": expression}
+    asked = {"role": "user", "content": _QUESTION}
+    request = {
+        "model": "toolwharf-simple",
+        "profile": model["name"],
+        "store": False,
+        "messages": [asked],
+    }
+    request["tools"] = [{"type": "function", "function": tool}]
+    try:
+        said = (await _ask(http, "/v1/chat/completions", request))["choices"][0]["message"]
+        if not said.get("tool_calls"):
+            remedy = "Pick a model with tool calls, or set `tool_format: react` in its profile."
+            return Finding("failed", part, f"{name} answers, but did not call a tool. {remedy}")
+        results = [
+            {"role": "tool", "tool_call_id": c["id"], "content": _ANSWER}
+            for c in said["tool_calls"]
+        ]
+        await _ask(http, "/v1/chat/completions", request | {"messages": [asked, said, *results]})
+    except Failure as failure:
+        return Finding("failed", part, str(failure))
+    return Finding("ok", part, f"{name} calls a tool and takes its result.")

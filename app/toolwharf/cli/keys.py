@@ -1,0 +1,99 @@
+"""`toolwharf keys`, `login` and `logout`."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from toolwharf.cli.client import Client
+from toolwharf.cli.command import command, group, names_at
+from toolwharf.cli.logins import forget_login, save_login
+from toolwharf.cli.output import moment, note, say, show_table
+
+
+@command
+def list_keys(client: Client) -> None:
+    """List the keys."""
+    keys = client.every("/v1/keys")
+    if not client.shown_as_json(keys):
+        rows = [
+            (k["id"], k["name"], k["role"], moment(k["created_at"]), " ".join(k["tools"]))
+            for k in keys
+        ]
+        empty = "No keys. Make one: toolwharf keys create NAME"
+        show_table(("ID", "NAME", "ROLE", "MADE", "TOOLS"), rows, empty=empty)
+
+
+app = group("keys", "List, make and revoke API keys.", list_keys)
+
+
+@app.command()
+@command
+def create(
+    client: Client,
+    name: Annotated[str, typer.Argument(help="Who or what it is for.")],
+    role: Annotated[
+        Literal["user", "admin"], typer.Option(help="Admins manage the service.")
+    ] = "user",
+    tool: Annotated[
+        list[str] | None, typer.Option(help="A pattern such as 'shop__*'. Default: all.")
+    ] = None,
+    agent: Annotated[
+        list[str] | None, typer.Option(help="A pattern over agents. Default: all.")
+    ] = None,
+    requests_per_minute: Annotated[int | None, typer.Option(help="Default: no limit.")] = None,
+    may_approve: Annotated[
+        bool,
+        typer.Option(
+            "--may-approve/--may-not-approve", help="Whether it may approve its own calls."
+        ),
+    ] = True,
+) -> None:
+    """Make a key, and print it this once."""
+    rights = {
+        "name": name,
+        "role": role,
+        "tools": tool or ["*"],
+        "agents": agent or ["*"],
+        "requests_per_minute": requests_per_minute,
+        "may_approve": may_approve,
+    }
+    made = client.send("POST", "/v1/keys", json=rights)
+    if not client.shown_as_json(made):
+        say(made["key"])
+        note(f"Keep it now: it is not shown again. Its id is {made['id']}.")
+
+
+@app.command()
+@command
+def revoke(
+    client: Client,
+    key_id: Annotated[str, typer.Argument(metavar="ID", autocompletion=names_at("/v1/keys"))],
+) -> None:
+    """Revoke a key, on every instance."""
+    client.delete("keys", key_id)
+
+
+@command
+def login(client: Client) -> None:
+    """Save a key for the service at --url, and use that service from now on.
+
+    The key is asked for, or read from standard input.
+    """
+    typed = (
+        typer.prompt(f"Key for {client.url}", hide_input=True)
+        if sys.stdin.isatty()
+        else sys.stdin.readline()
+    )
+    rights = Client(client.url, typed.strip()).send("GET", "/v1/me")
+    path = save_login(client.url, typed.strip())
+    if not client.shown_as_json(rights):
+        say(f"Logged in to {client.url} as {rights['name']}. The key is in {path}.")
+
+
+@command
+def logout(client: Client) -> None:
+    """Forget the saved key for the service."""
+    forget_login(client.url)
+    if not client.shown_as_json({"url": client.url}):
+        say(f"Forgot the key for {client.url}.")
