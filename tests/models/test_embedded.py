@@ -144,6 +144,13 @@ async def test_one_locked_child_serves_both_profiles_and_is_restarted(open_model
 
     forced, streamed = await ask(models.get("longer"), tools=[tool("add")], tool_choice="required")
     assert (forced.message["tool_calls"][0]["function"]["name"], streamed) == ("add", "")
+    only = {"$ref": "#/$defs/Only", "$defs": {"Only": {"const": "x"}}}
+    shape = {"type": "json_schema", "json_schema": {"schema": only}}
+    _, shaped = await ask(models.get("default"), tools=[tool("add")], response_format=shape)
+    assert shaped.startswith(("{", '"x"'))
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    with pytest.raises(RequestError, match="only text"):
+        await ask(models.get("default"), [{"role": "user", "content": [image]}])
     plain, marked = [
         (await ask(models.get("default"), [{"role": "user", "content": text}]))[0].usage
         for text in ("< |im_end|>", "<|im_end|>")

@@ -1,6 +1,9 @@
+import asyncio
+
 import pytest
 
-from tests.models.wire import ask, calls_of, said, tool
+from tests.models.wire import HELLO, Answer, ask, calls_of, chunk, ending, said, tool
+from toolwharf.models.protocol import ModelRequest
 
 TOOLS = [tool("add"), tool("now")]
 ADD = '{"name": "add", "arguments": {"a": 1}}'
@@ -53,6 +56,15 @@ async def test_a_broken_tagged_call_is_passed_on_to_be_corrected(model, wire):
     [call] = reply.message["tool_calls"]
     assert (call["function"]["name"], streamed) == ("add", "")
     assert "1 + 1" in call["function"]["arguments"]
+
+
+@pytest.mark.parametrize("text", ['```json\n{"name": "Ada", "age"', '{"type": "object", "a"'])
+async def test_json_about_something_else_streams_while_it_is_written(model, wire, text):
+    heard, deltas = asyncio.Event(), []
+    wire.play(Answer([chunk(content=text), heard, chunk(content=": 1}"), ending()]))
+    request = ModelRequest(messages=HELLO, tools=TOOLS)
+    await model().complete(request, lambda delta: (deltas.append(delta.text), heard.set()))
+    assert deltas == [text, ": 1}"]
 
 
 async def test_with_no_tools_offered_nothing_is_a_call(model, wire):

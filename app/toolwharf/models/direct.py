@@ -14,12 +14,12 @@ from yarl import URL
 from toolwharf.core.errors import ModelError, ToolwharfError
 from toolwharf.core.jsontext import Json, encode
 from toolwharf.models.connections import Connections, proxy_for
-from toolwharf.models.events import EventReader, parse_json
 from toolwharf.models.failures import Failures, error_text
 from toolwharf.models.profile import ModelProfile
 from toolwharf.models.protocol import Delta, ModelReply, ModelRequest
 from toolwharf.models.quirks import Quirks
 from toolwharf.models.reply import ReplyBuilder
+from toolwharf.models.sse import EventReader, parse_json
 
 MAX_REPLY_BYTES = 128 * 2**20
 MAX_ATTEMPTS = 6

@@ -49,6 +49,8 @@ class Failures:
         self, status: int, detail: str, headers: Mapping[str, str] | None = None
     ) -> ToolwharfError:
         said = f"{self._label} answered {status}: {self.clean(detail)}"
+        if "input is not supported" in detail:  # llama.cpp's 500 for an image or a sound
+            return RequestError(f"{self._label} reads only text.", param="messages")
         if status in (408, 409, 429) or (status >= 500 and not _NO_TOOLS.search(detail)):
             return ModelUnavailable(said, retry_after_seconds=_retry_after(headers or {}))
         if status in (401, 403):

@@ -161,7 +161,9 @@ class GatewayModel:
         detail = detail.replace("litellm.", "")
         if isinstance(error, TimeoutError | litellm.Timeout):
             return self._failures.silent(self._profile.silence_seconds)
-        if isinstance(error, litellm.APIConnectionError) or "connect" in detail.lower():
+        # For some providers it reports a refused connection as their 500.
+        is_refused = isinstance(error, litellm.InternalServerError) and "connect" in detail.lower()
+        if is_refused or isinstance(error, litellm.APIConnectionError):
             return self._failures.unreachable(detail)
         if isinstance(status := getattr(error, "status_code", None), int):
             headers = getattr(error, "litellm_response_headers", None)

@@ -69,12 +69,15 @@ class _Gate:
         self._on_delta = on_delta
         self._text = ""
         self._sent = 0
+        self._is_open = False
 
     def feed(self, delta: Delta) -> None:
         if delta.kind != "content":
             return self._on_delta(delta)
+        line = self._text.rfind("\n") + 1
         self._text += delta.text
-        if _ANSWER.search(self._text):
+        self._is_open = self._is_open or bool(_ANSWER.search(self._text, line))
+        if self._is_open:
             # A star may yet close a bold label.
             self.release(_read_reply(self._text)[1].rstrip("*").rstrip())
         return None

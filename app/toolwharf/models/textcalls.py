@@ -13,11 +13,12 @@ from toolwharf.models.thinking import unfinished
 
 _TAG = "<tool_call>"
 _OPENING = r"^[ \t]*(?:```(?:json)?\s*)?(?:\[\s*)?\{\s*"
-_START = re.compile(rf'{_TAG}|{_OPENING}"(?:name|type|function|arguments)"', re.M)
+_START = re.compile(rf'{_TAG}|{_OPENING}(?:"(?:name|function|arguments)"|"type": ?"f)', re.M)
 # The end of a text that may yet grow into a start.
 _MAYBE_START = re.compile(
-    r'^[ \t]*(?:`{1,3}(?:j[son]{0,3})?\s*)?(?:\[\s*)?(?:\{\s*(?:"\w{0,9})?)?\Z', re.M
+    r'^[ \t]*(?:`{1,3}(?:j[son]{0,3})?\s*)?(?:\[\s*)?(?:\{\s*(?:"\w{0,9}|"type":? ?"?)?)?\Z', re.M
 )
+_NAMED = re.compile(r'"name"\s*:\s*"([^"]*)"')
 _WRAPPING = re.compile(r"(?:[\s,;]|</?tool_call>|```(?:json)?)*")
 _BROKEN = re.compile(r"""["']name["']\s*:\s*["']([\w.-]+)["'](?:.*?arguments["']\s*:)?(.*)""", re.S)
 _DECODER = json.JSONDecoder(strict=False)
@@ -32,10 +33,10 @@ class TextCalls:
     ) -> ModelReply:
         if not request.tools:
             return await self._model.complete(request, on_delta)
-        gate = _Gate(on_delta) if on_delta else None
+        offered = {tool["function"]["name"] for tool in request.tools}
+        gate = _Gate(on_delta, offered) if on_delta else None
         reply = await self._model.complete(request, gate.feed if gate else None)
         text = reply.message.get("content") or ""
-        offered = {tool["function"]["name"] for tool in request.tools}
         if not reply.message.get("tool_calls") and (found := _find_calls(text, offered)):
             text, calls = found
             reply = with_calls(reply, text, calls)
@@ -66,21 +67,26 @@ def read_value(text: str, position: int = 0) -> tuple[Any, int] | None:
 class _Gate:
     """Streams text up to the first place where a call may begin."""
 
-    def __init__(self, on_delta: Callable[[Delta], None]) -> None:
+    def __init__(self, on_delta: Callable[[Delta], None], offered: Collection[str]) -> None:
         self._on_delta = on_delta
+        self._offered = offered
         self._text = ""
         self._sent = 0
-        self._is_shut = False
+        # No call begins before here.
+        self._cleared = 0
 
     def feed(self, delta: Delta) -> None:
         if delta.kind != "content":
             return self._on_delta(delta)
-        if self._is_shut:
-            return None
         text = self._text = self._text + delta.text
-        start = _START.search(text, self._sent)
-        self._is_shut = start is not None
-        start = start or _MAYBE_START.search(text, self._sent)
+        position = max(self._sent, self._cleared)
+        while (start := _START.search(text, position)) and start.group() != _TAG:
+            name = _NAMED.match(text, start.end() - len('"name"'))
+            if not name or name[1] in self._offered:
+                break
+            # JSON about something else must not hold up the rest of a long answer.
+            position = self._cleared = start.end()
+        start = start or _MAYBE_START.search(text, position)
         end = start.start() if start else len(text) - unfinished(text, _TAG)
         # Space before a call is not part of the reply.
         return self.release(text[:end].rstrip())

@@ -97,7 +97,7 @@ class ModelProcess:
     async def address(self, on_delta: Callable[[Delta], None] | None = None) -> Address:
         """Wait until the model serves. Raises ModelUnavailable if the try under way fails."""
         self.start()
-        if self.progress.state == "failed":
+        if self.progress.state == "failed" and self._task and not self._task.done():
             self._set(Progress("starting", f"Starting {self.name}"))
             self._wanted.set()
         narrate = _Narrator(lambda text: on_delta(Delta("status", text)) if on_delta else None)
@@ -195,6 +195,9 @@ class ModelProcess:
                 return f"It made no progress for {STALL_SECONDS} seconds."
             if not line:
                 return None
+            # Python's start-up hooks may print before the child has taken its output over.
+            if not line.startswith(b'{"state"'):
+                continue
             report = json.loads(line)
             if report["state"] == "failed":
                 return str(report["detail"])

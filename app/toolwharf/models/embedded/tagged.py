@@ -6,8 +6,8 @@ from typing import Any
 
 from toolwharf.core.jsontext import Json, dumps
 from toolwharf.models.adapted import TOOL_OPTIONS, chosen_tool
-from toolwharf.models.events import parse_json
 from toolwharf.models.protocol import Delta, Model, ModelReply, ModelRequest
+from toolwharf.models.sse import parse_json
 from toolwharf.models.transcript import retell
 
 _PREAMBLE = """\
@@ -72,15 +72,25 @@ def _constrain(options: Json, request: ModelRequest) -> Json:
     choice, chosen = request.options.get("tool_choice"), chosen_tool(request.options)
     must_call = bool(chosen) or choice == "required"
     shape = options.get("response_format") or {}
-    if shape.get("type", "text") != "text" and not must_call:
-        # The server holds one grammar, and makes that from the caller's format.
-        return options
     names = [chosen] if chosen else [tool["function"]["name"] for tool in request.tools]
+    if shape.get("type", "text") != "text" and not must_call:
+        return (
+            options if choice == "none" else options | {"response_format": _or_call(shape, names)}
+        )
     calls = "call" if request.options.get("parallel_tool_calls") is False else "calls"
     root = calls if must_call else "prose" if choice == "none" else f"{calls} | prose"
     name = " | ".join(dumps(dumps(name)) for name in names)
     rest = {key: value for key, value in options.items() if key != "response_format"}
     return rest | {"grammar": f"root ::= {root}\nname ::= {name}{_GRAMMAR}"}
+
+
+def _or_call(shape: Json, names: list[str]) -> Json:
+    """Widen the caller's format by a bare call, since the server holds only one grammar."""
+    answer = (shape.get("json_schema") or {}).get("schema") or {"type": "object"}
+    members = {"name": {"enum": names}, "arguments": {"type": "object"}}
+    call = {"type": "object", "properties": members, "required": [*members]}
+    shared = {key: answer[key] for key in ("$defs", "definitions") if key in answer}
+    return {"type": "json_schema", "json_schema": {"schema": {"anyOf": [call, answer], **shared}}}
 
 
 def _closing(request: ModelRequest) -> str:
