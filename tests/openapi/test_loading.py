@@ -160,6 +160,12 @@ async def test_a_bad_spot_costs_only_itself():
     assert listing.tools[1].schemas.input["properties"]["body"] == members(x={}, y={})
 
 
+async def test_a_parameter_in_no_known_place_is_reported():
+    listing = await listing_of(one(parameters=[{"name": "a", "in": "qurey"}]))
+    assert names(listing) == ["op"]
+    assert "'a' is in 'qurey'" in listing.skipped[0].reason
+
+
 async def test_an_unchanged_document_is_the_same_listing(publish, bench, site):
     def page(seen):
         return (304, {}, "") if "if-none-match" in seen.headers else (200, {"etag": '"1"'}, SPLIT)

@@ -36,6 +36,7 @@ def test_a_stray_byte_does_not_garble_the_rest():
         (r'["\ud83d", "\\ud83d"]', ["\ufffd", r"\ud83d"]),
         ('// why\n{"a": ["//", 1,], /* b */}', {"a": ["//", 1]}),
         ("# nothing", None),
+        ("```yaml\na: 1\n```\n", {"a": 1}),
     ],
 )
 def test_data_is_read_as_it_was_meant(text, value):
@@ -47,6 +48,7 @@ def test_data_is_read_as_it_was_meant(text, value):
     [
         ("a: 1\nb: c: s3cret", "file, line 2"),
         ('{"a": 1\n"b": "s3cret"}', "file, line 2"),
+        ("a:\xa01\nb: 2", "no-break"),
         ("a: 1\na: 2", r"'a' twice \(line 2\)"),
         ('{"a": 1, "a": 2}', "'a' twice"),
         ("a: 1\n---\nb: 2", "several YAML documents"),

@@ -22,6 +22,7 @@ _MARKS = (
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep. Flatten it"
 
+_FENCE = re.compile(r"(\s*+)```\w*")
 _OPENS_LIKE_JSON = re.compile(r'\s*(?://.*\n\s*|/\*(?s:.*?)\*/\s*)*+[{\[]\s*("|/[/*])?')
 _JSON_STRING = r'("(?:[^"\\]++|\\.)*+"?)'
 _JSON_COMMENT = re.compile(rf"{_JSON_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
@@ -65,7 +66,7 @@ def parse_data(text: str, *, name: str, unique_keys: bool = False) -> Any:
 
     Raises ValueError with `name`, the line and the remedy. Aliased values are shared, not copied.
     """
-    text = text.lstrip("\ufeff")
+    text = _unfenced(text.lstrip("\ufeff"))
     try:
         value = _parse(text, unique_keys)
         _check_nesting(value)
@@ -87,6 +88,14 @@ def parse_data(text: str, *, name: str, unique_keys: bool = False) -> Any:
 
 def _as_windows_1252(stray: re.Match[str]) -> str:
     return bytes([ord(stray[0]) - 0xDC00]).decode("cp1252", "replace")
+
+
+def _unfenced(text: str) -> str:
+    """Drop the Markdown fence that comes along from a chat or a wiki, but keep line numbers."""
+    fence = _FENCE.match(text)
+    if not fence or not text.rstrip().endswith("\n```"):
+        return text
+    return fence[1] + text.rstrip()[fence.end() : -len("```")]
 
 
 def _parse(text: str, unique_keys: bool) -> Any:
@@ -249,10 +258,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     """Never quote the line, which may hold a secret."""
     mark = error.problem_mark or error.context_mark
     line, column = (mark.line, mark.column) if mark else (0, 0)
-    written = "".join(text.split("\n", line + 1)[line : line + 1])
-    indent = written[: len(written) - len(written.lstrip())]
-    if indent.strip(" "):
-        remedy = "Indent with plain spaces, not tabs or no-break spaces."
+    nearby = "\n".join(text.split("\n", line + 1)[max(0, line - 1) : line + 1])
+    if re.search(r"^ *\t|\xa0", nearby, re.M):
+        remedy = "Use plain spaces there, not tabs or no-break spaces."
     else:
         remedy = "Check the indentation, and put quotes around text that holds : # * { or [."
     return (

@@ -1,1 +1,10 @@
-"""Tools made from the operations of a Swagger 2.0 or OpenAPI 3.x document."""
+"""Tools made from the operations of a Swagger 2.0 or OpenAPI 3.x document.
+
+Start at `source`. From there, in order:
+
+fetch      places, discovery, bundle
+read       document, reader, swagger, routes, servers, security, into model
+describe   tools, naming, wording, signatures, schemas, composition, dialect, review
+call       request, styles, bodies, files, upstream, credentials, oauth, replies
+beneath    network, addresses, media, config
+"""

@@ -54,7 +54,7 @@ def plain_keywords(node: Json) -> Json:
     schema |= {key: True for key in ("uniqueItems", "deprecated") if is_on(node.get(key))}
     schema |= _limits(node)
     if examples := _examples(node):
-        schema["examples"] = examples
+        schema["examples"] = [_as_type(example, types) for example in examples]
     return schema
 
 

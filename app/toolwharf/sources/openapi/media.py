@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
@@ -23,6 +24,7 @@ def charset(media_type: str) -> str | None:
     return found[1] if found else None
 
 
+@lru_cache(maxsize=256)
 def is_json(media_type: str) -> bool:
     return bool(_JSON.search(essence(media_type)))
 
@@ -53,6 +55,7 @@ def preferred(media_types: Iterable[str]) -> str:
     return min(media_types, key=_rank)
 
 
+@lru_cache(maxsize=256)
 def _rank(media_type: str) -> int:
     kind = essence(media_type)
     order = (

@@ -94,6 +94,8 @@ class Operation:
     deprecated: bool
     effect: Effect
     parameters: tuple[Parameter, ...]
+    # The reason for each optional parameter that cannot be sent.
+    left_out: tuple[str, ...]
     body: Body | None
     answer: Answer
     # Alternatives: any one will do.

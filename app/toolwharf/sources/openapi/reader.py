@@ -51,6 +51,7 @@ def read_operations(document: Document, servers: Servers) -> tuple[list[Operatio
             try:
                 operation = _operation(document, servers, method.upper(), path, item, declared)
                 operations[operation.label] = operation
+                skipped += [Skipped(operation.label, reason) for reason in operation.left_out]
             except Flaw as flaw:
                 skipped.append(Skipped(f"{method.upper()} {path}", str(flaw)))
     reasons = {entry.reason for entry in skipped}
@@ -104,10 +105,24 @@ def _operation(
         deprecated=is_on(declared.get("deprecated")),
         effect=_effect(method, declared),
         parameters=_parameters(document, parameters, route),
+        left_out=_misplaced(parameters),
         body=_body(document, request_body),
         answer=_answer(document, declared),
         security=_requirements(root.get("security") if security is None else security),
     )
+
+
+def _misplaced(parameters: list[Json]) -> tuple[str, ...]:
+    """Why each parameter that cannot be sent is left out. Raises Flaw if one is required."""
+    reasons = []
+    for parameter in parameters:
+        name, location = as_text(parameter.get("name")), as_text(parameter.get("in"))
+        if location.lower() not in (*_STYLES, "body", "formdata", ""):
+            reason = f"its parameter {name!r} is in {location!r}, which is no part of a request"
+            if is_on(parameter.get("required")):
+                raise Flaw(reason)
+            reasons.append(f"{reason}; the tool is offered without it")
+    return tuple(reasons)
 
 
 def _effect(method: str, declared: Json) -> Effect:
@@ -142,8 +157,6 @@ def _parameters(document: Document, declared: list[Json], route: Route) -> tuple
             is_usable = name in in_path if location == "path" else location in _STYLES
         if name and is_usable:
             found[location, key] = _parameter(document, name, location, written)
-        elif location not in (*_STYLES, "body", "formdata") and is_on(written.get("required")):
-            raise Flaw(f"its parameter {name!r} is in {location!r}, which is no part of a request")
     for location, names in (("path", in_path), ("query", route.query_names.values())):
         for name in names:
             if (location, name) not in found:

@@ -92,6 +92,9 @@ def _worth_passing_on(reply: Reply, operation: Operation) -> Json:
 
 def _body(reply: Reply, scrub: Scrubber | None) -> Any:
     kind = reply.headers.get("content-type", "")
+    # Never asked for. The call has been made, though, so the bytes are passed on as they came.
+    if (coding := reply.headers.get("content-encoding")) in ("br", "zstd"):
+        return _file(reply, scrub) | {"content_encoding": coding}
     text = _text(reply.content, kind, is_error=reply.status >= 400)
     if text is None:
         return _file(reply, scrub)
