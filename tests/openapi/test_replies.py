@@ -130,6 +130,11 @@ async def test_cookies_are_not_kept_between_calls(publish, bench, site):
     assert "cookie" not in site.calls[1].headers
 
 
+async def test_a_service_is_reached_by_name(publish, bench, site):
+    await publish(one(), base_url=site.origin.replace("127.0.0.1", "localhost"))
+    assert (await bench.call("shop__op")).result == {"ok": True}
+
+
 async def test_respx_can_stand_in_for_the_service(publish, bench):
     await publish(one(), base_url=BASE_URL)
     with respx.mock:

@@ -67,7 +67,7 @@ async def test_arguments_that_clean_to_one_name_stay_apart():
         ({"summary": "List", "description": "<p>All &amp; more</p>"}, "List\n\nAll & more"),
         (
             {"summary": "List.", "description": "List all", "deprecated": True},
-            "List all\n\nDeprecated.",
+            "List all (Deprecated.)",
         ),
     ],
 )

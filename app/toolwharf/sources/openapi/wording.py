@@ -28,9 +28,13 @@ def describe(operation: Operation, short_name: str) -> str:
     if not summary and not rest:
         summary = f"{_WORD_BREAK.sub(' ', short_name).capitalize()} ({operation.label})."
     text = "\n\n".join(filter(None, [summary, rest]))
+    if operation.deprecated:
+        # Early, since a model may be shown only the start.
+        first, line_end, others = text.partition("\n")
+        text = f"{first} (Deprecated.){line_end}{others}"
     if len(text) > MAX_DESCRIPTION_CHARS:
         text = text[:MAX_DESCRIPTION_CHARS].rsplit(" ", 1)[0] + " …"
-    return f"{text}\n\nDeprecated." if operation.deprecated else text
+    return text
 
 
 def plain(text: str) -> str:
