@@ -22,7 +22,8 @@ class StoredSkills:
 
     async def archive(self, name: str) -> bytes | None:
         query = select(skills.c.archive).where(skills.c.name == name)
-        return await self._database.read(lambda c: c.scalar(query))
+        archive: bytes | None = await self._database.read(lambda c: c.scalar(query))
+        return archive
 
     async def put(self, archives: Mapping[str, tuple[str, bytes]]) -> None:
         """Store each name's checksum and archive, all or none."""

@@ -66,15 +66,16 @@ def _faulty_calls(tree: ast.Module, catalog: Catalog) -> Iterator[str]:
 
 def _tools_by_name(nodes: list[ast.AST], catalog: Catalog) -> dict[str, Tool]:
     """The imported tools whose names the script uses for nothing else."""
-    tools, rebound = {}, set()
+    tools: dict[str, Tool] = {}
+    rebound = set()
     for node in nodes:
         match node:
             case ast.ImportFrom(module=str(module)) if module.startswith(f"{PACKAGE}."):
                 for alias in node.names:
-                    source = module.removeprefix(f"{PACKAGE}.")
-                    if tool := modules_of(catalog).find(source, alias.name):
-                        if tools.setdefault(alias.asname or alias.name, tool) is not tool:
-                            rebound.add(alias.asname or alias.name)
+                    name = alias.asname or alias.name
+                    tool = modules_of(catalog).find(module.removeprefix(f"{PACKAGE}."), alias.name)
+                    if tool and tools.setdefault(name, tool) is not tool:
+                        rebound.add(name)
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
                 rebound.add(name)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():

@@ -58,7 +58,7 @@ class Coder:
         code: str = "",
         options: Json | None = None,
     ) -> Stages:
-        """`messages` are the user's and the assistant's, as text. `code` is a script to start from."""
+        """`messages` are the conversation, as text. `code` is a script to start from."""
         questions = [m["content"] for m in reversed(messages) if m["role"] == "user"]
         signatures = await find_signatures(
             self.search,

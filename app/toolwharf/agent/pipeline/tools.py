@@ -34,7 +34,7 @@ def pipeline_tools(agents: Agents) -> list[Tool]:
             return _report(stages, faults=await stages.faults(stages.code))
 
     async def review_code(context: CallContext, code: Text, task: str = "") -> Json:
-        """Review a Python script against its task. Gives a note and the script, mended if need be."""
+        """Review a Python script against its task. Gives a note, and the script mended."""
         code = code_in(code) or code
         async with _stages(agents, context, task or _NO_TASK, code) as stages:
             await stages.review()
@@ -53,10 +53,10 @@ def pipeline_tools(agents: Agents) -> list[Tool]:
                 raise ToolError(str(error), type=error.type, **details)
             return _report(stages, repairs=stages.repairs, **(outcome.result or {}))
 
-    tools = [generate_code, review_code]
-    tools += [run_full_pipeline] if agents.coder.sandbox.available else []
+    tools = [function_tool(generate_code), function_tool(review_code)]
+    tools += [function_tool(run_full_pipeline)] if agents.coder.sandbox.available else []
     seconds = agents.configs[CODER_AGENT].timeout_seconds or EMBEDDED_TIMEOUT_SECONDS
-    return [replace(function_tool(each), deferred=True, timeout_seconds=seconds) for each in tools]
+    return [replace(each, deferred=True, timeout_seconds=seconds) for each in tools]
 
 
 @asynccontextmanager

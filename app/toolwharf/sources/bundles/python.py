@@ -63,8 +63,12 @@ def undefined_names(tree: ast.Module) -> dict[str, int]:
     """The names that are used and never bound, each with its first line."""
     from pyflakes import checker, messages
 
+    class ScriptChecker(checker.Checker):
+        # Otherwise pyflakes objects to a top-level await, and reads nothing inside it.
+        AWAIT = checker.Checker.handleChildren
+
     try:
-        found = checker.Checker(tree, withDoctest=False).messages
+        found = ScriptChecker(tree, withDoctest=False).messages
     except RecursionError:
         return {}  # too deep for pyflakes, not for Python: running it will tell
     names: dict[str, int] = {}

@@ -84,7 +84,8 @@ class _Use:
             more = len(paths) - MAX_LISTED_FILES
             listed = ", ".join(paths[:MAX_LISTED_FILES]) + (f" and {more} more" * (more > 0))
             parts.append(
-                f'---\nThis skill\'s files: {listed}.\nTo read one, call this tool with {{"file": PATH}}.'
+                f"---\nThis skill's files: {listed}.\n"
+                'To read one, call this tool with {"file": PATH}.'
             )
         if self.scripts:
             parts[-1] += (

@@ -26,21 +26,25 @@ def as_module(code: str, *, name: str, function: str | None, description: str | 
     marked = [node for node in functions.values() if tool_decorator(node)]
     chosen = marked if marked and not function else [_choose(functions, name, function)]
     lines = code.rstrip().split("\n")
-    for statement in _trial(tree, {node.name for node in chosen}):
+    trial = _trial(tree, {node.name for node in chosen})
+    _check_whole(tree, trial)
+    for statement in trial:
         for index in range(statement.lineno - 1, statement.end_lineno or 0):
             lines[index] = f"# {lines[index]}".rstrip()
-    _check_whole("\n".join(lines), tree)
-    for node in chosen:
-        if node not in marked:
-            start = min(each.lineno for each in (node, *node.decorator_list)) - 1
-            options = f"(description={description!r})" if description else ""
-            lines[start] = f"@toolwharf.tool{options}\n{lines[start]}"
-    if not (set(chosen) <= set(marked) and "toolwharf" in code):
-        start = _first_import_line(tree)
-        needed = "from toolwharf import tool\n" if marked and "toolwharf" not in code else ""
-        needed += "" if set(chosen) <= set(marked) else "import toolwharf\n"
-        lines[start] = needed + lines[start]
+    needed = "from toolwharf import tool\n" if "tool" in undefined_names(tree) else ""
+    if (node := chosen[0]) not in marked:
+        options = f"(description={description!r})" if description else ""
+        lines[_start(node)] = f"@toolwharf.tool{options}\n{lines[_start(node)]}"
+        needed += "import toolwharf\n"
+    # The docstring and `__future__` must stay first.
+    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
+    first = _start(next(each for each in body if getattr(each, "module", None) != "__future__"))
+    lines[first] = needed + lines[first]
     return "\n".join(lines) + "\n"
+
+
+def _start(node: ast.stmt) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
 
 
 def _choose(functions: dict[str, Function], name: str, wanted: str | None) -> Function:
@@ -84,7 +88,7 @@ def _trial(tree: ast.Module, chosen: set[str]) -> list[ast.stmt]:
         tainted |= callers
     trial = []
     for node in tree.body:
-        if not isinstance(node, _DEFINITIONS) and (_names(node) & tainted or _is_idle(node)):
+        if not isinstance(node, _DEFINITIONS) and (_read_by(node) & tainted or _is_idle(node)):
             trial.append(node)
             tainted |= _changed_by(node)
     return trial
@@ -100,19 +104,46 @@ def _is_idle(node: ast.stmt) -> bool:
 
 
 def _changed_by(node: ast.stmt) -> set[str]:
-    names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    """The variables that a statement binds, assigns into, or calls a method of for its effect."""
+    changed = set()
+    target: ast.expr
+    for part in ast.walk(node):
+        match part:
+            case ast.Expr(value=ast.Call(func=ast.Attribute() as target)):
+                pass
+            case ast.Name() | ast.Attribute() | ast.Subscript() if isinstance(part.ctx, ast.Store):
+                target = part
+            case _:
+                continue
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            target = target.value
+        changed.add(last_name(target))
+    return changed - _loop_variables(node)
+
+
+def _read_by(node: ast.stmt) -> set[str]:
+    return _names(node) - _loop_variables(node)
+
+
+def _loop_variables(node: ast.stmt) -> set[str]:
+    loops = (each for each in ast.walk(node) if isinstance(each, ast.For | ast.comprehension))
+    return {name for loop in loops for name in _names(loop.target)}
 
 
 def _names(node: ast.AST) -> set[str]:
     return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
 
 
-def _check_whole(module: str, script: ast.Module) -> None:
+def _check_whole(script: ast.Module, trial: list[ast.stmt]) -> None:
+    """Refuse a script whose definitions lean on what the trial did."""
+    changed = {name for node in trial for name in _changed_by(node)}
+    unaffected = [
+        node
+        for node in script.body
+        if isinstance(node, _DEFINITIONS) or not (node in trial or _changed_by(node) & changed)
+    ]
     never_bound = undefined_names(script)
-    for name, line in undefined_names(parse(module, _NAME)).items():
-        if name in never_bound and name != "tool":
-            raise RequestError(f"{_NAME}, line {line}: {name} is not defined.", param="code")
+    for name, line in undefined_names(ast.Module(unaffected, [])).items():
         if name not in never_bound:
             raise RequestError(
                 f"{_NAME}, line {line}: {name} comes from a top-level line that calls a tool or "
@@ -120,10 +151,5 @@ def _check_whole(module: str, script: ast.Module) -> None:
                 f"or make {name} a parameter.",
                 param="code",
             )
-
-
-def _first_import_line(tree: ast.Module) -> int:
-    """After the docstring and `__future__`, which must come first."""
-    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
-    first = next(node for node in body if getattr(node, "module", None) != "__future__")
-    return min(each.lineno for each in (first, *getattr(first, "decorator_list", ()))) - 1
+        if name != "tool":
+            raise RequestError(f"{_NAME}, line {line}: {name} is not defined.", param="code")

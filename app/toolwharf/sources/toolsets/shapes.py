@@ -53,7 +53,10 @@ SIMPLE = {
     ),
 }
 _CONSTRAINTS = {
-    **{"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"},
+    "ge": "minimum",
+    "le": "maximum",
+    "gt": "exclusiveMinimum",
+    "lt": "exclusiveMaximum",
     "description": "description",
 }
 

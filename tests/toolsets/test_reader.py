@@ -1,0 +1,237 @@
+"""What is read from a toolset's text."""
+
+import textwrap
+
+import pytest
+
+from tests.toolsets.support import folder
+from toolwharf.core.errors import RequestError
+from toolwharf.sources.toolsets.reader import read_toolset
+from toolwharf.sources.toolsets.script import as_module
+
+TEXT, WHOLE, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
+TYPES = """
+Size = Literal["s", "m"]
+class Colour(Enum):
+    RED = "red"
+class Base(TypedDict):
+    id: int
+class Node(Base, total=False):
+    child: "Node"
+@dataclass
+class Point:
+    x: int
+    y: int = 0
+class Engine: ...
+"""
+
+
+def closed(properties, *required):
+    return {
+        "type": "object",
+        "additionalProperties": False,
+        "properties": properties,
+        "required": list(required),
+    }
+
+
+def read(text, **others):
+    return read_toolset(folder({"kit.py": text, **{f"{k}.py": v for k, v in others.items()}}))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "schema"),
+    [
+        ("Any", {}),
+        ("'int'", WHOLE),
+        ("typing.Optional[str]", {"anyOf": [TEXT, NULL]}),
+        ("int | str | None", {"anyOf": [WHOLE, TEXT, NULL]}),
+        ("list", {"type": "array"}),
+        ("tuple[int, ...]", {"type": "array", "items": WHOLE}),
+        (
+            "tuple[int, str]",
+            {"type": "array", "prefixItems": [WHOLE, TEXT], "minItems": 2, "maxItems": 2},
+        ),
+        ("Dict[str, int]", {"type": "object", "additionalProperties": WHOLE}),
+        ("datetime.date", TEXT | {"format": "date"}),
+        ("Annotated[int, 'Pages', Field(ge=1)]", WHOLE | {"description": "Pages", "minimum": 1}),
+        ("Size", TEXT | {"enum": ["s", "m"]}),
+        ("kinds.Colour", TEXT | {"enum": ["red"]}),
+        ("Node", closed({"id": WHOLE, "child": {}}, "id")),
+        ("Spot", closed({"x": WHOLE, "y": WHOLE | {"default": 0}}, "x")),
+    ],
+)
+def test_an_annotation_becomes_a_schema(annotation, schema):
+    head = "import kinds\nfrom kinds import Size, Node, Point as Spot"
+    [function] = read(f"{head}\n@tool\ndef f(a: {annotation}): ...", kinds=TYPES).functions
+    assert function.schemas.input == closed({"a": schema}, "a")
+
+
+def test_the_docstring_and_the_decorator_describe_a_tool():
+    contents = read('''
+        """Tide tables."""
+        @toolwharf.tool(name="high-tide", effect="write")
+        async def high(port: str, *, days: int = 1, since=now(), **rest) -> list[str]:
+            """Find the next high tides.
+
+            Args:
+                port: Its name,
+                    in full.
+            """
+        def helper(): ...
+    ''')
+    [function] = contents.functions
+    assert (contents.description, function.name, function.effect, function.description) == (
+        "Tide tables.",
+        "high-tide",
+        "write",
+        "Find the next high tides.",
+    )
+    port = TEXT | {"description": "Its name, in full."}
+    days = WHOLE | {"default": 1}
+    assert function.schemas.input == closed({"port": port, "days": days, "since": {}}, "port")
+    assert function.schemas.output == {"type": "array", "items": TEXT}
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        ("@tool\ndef f(a: pd.DataFrame): ...", "pd.DataFrame has no JSON form"),
+        ("@tool\ndef f(a: Engine): ...", "Make it a dataclass"),
+        ("@tool\ndef f(): yield 1", "cannot yield"),
+        ("@tool\ndef f(a, /): ...", "go by name"),
+        ("@tool(effect='delete')\ndef f(): ...", "Use 'read' or 'write'"),
+        ("@tool(effect=EFFECT)\ndef f(): ...", "known only by running it"),
+        ("@tool(name='good')\ndef f(): ...", "another tool is called good"),
+        ("@tool\ndef f(a: T30): ...", "too large"),
+    ],
+)
+def test_a_function_that_cannot_be_a_tool_is_skipped_with_its_reason(function, reason):
+    doubling = "".join(f"T{n + 1} = tuple[T{n}, T{n}]\n" for n in range(30))
+    contents = read(f"{TYPES}T0 = int\n{doubling}@tool\ndef good(): ...\n{function}")
+    [skipped] = contents.skipped
+    assert [each.name for each in contents.functions] == ["good"]
+    assert skipped.operation == "f" and reason in skipped.reason
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x = 1\ndef f(:\n", r"kit\.py, line 2"),
+        ("await f()", "'await' outside function"),
+        ("def f(): ...", "marked @tool"),
+        ("x = " + "-" * 100_000 + "1", "nested too deeply"),
+    ],
+)
+def test_files_that_are_no_toolset_are_refused(text, message):
+    with pytest.raises(RequestError, match=message):
+        read(text)
+
+
+def test_a_function_needs_what_its_file_and_that_files_imports_need():
+    first, second = read(
+        """
+        import json, prices
+        try:
+            import ujson
+        except ImportError:
+            pass
+        if TYPE_CHECKING:
+            import typed
+        @tool
+        def first(): ...
+        @tool
+        def second():
+            import scipy.stats
+        """,
+        prices="import yaml\nfrom generated.servers.shop import get_item",
+        unused="import flask\nfrom generated.servers.shop import sell_item",
+    ).functions
+    assert (first.needs.modules, second.needs.modules) == (
+        {"json", "yaml"},
+        {"json", "yaml", "scipy"},
+    )
+    assert {(use.module, use.name) for use in first.needs.tools} == {("shop", "get_item")}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "\ufeff@tool\r\ndef f():\r\n    'Café'\r\n".encode(),
+        "@tool\ndef f():\n    'Café'\n".encode("utf-16"),
+        "@tool\ndef f():\n    'Café'\n".encode("cp1252"),
+        "# coding: mac-roman\n@tool\ndef f():\n    'Café'\n".encode("mac-roman"),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(data):
+    contents = read(data)
+    assert contents.functions[0].description == "Café"
+    assert "Café" in compile(contents.files["kit.py"], "kit.py", "exec").co_consts[0].co_consts
+
+
+def saved(code, name="kit", function=None):
+    code = textwrap.dedent(code).lstrip("\n")
+    return as_module(code, name=name, function=function, description=None)
+
+
+def test_saving_a_script_keeps_its_definitions_and_comments_out_its_trial():
+    script = """
+        from generated.servers.shop import sell_item
+        RATES = {"eur": 2}
+        RATES["usd"] = 3
+        def rate(currency):
+            return RATES[currency]
+        # The tool.
+        async def sell(id: int):
+            item = await sell_item(id=id)
+            return item["sold"] * rate("eur")
+        item = await sell(1)
+        doubled = item * 2
+        print(doubled)
+        """
+    lines = saved(script).splitlines()
+    assert lines[:4] == [
+        "import toolwharf",
+        "from generated.servers.shop import sell_item",
+        'RATES = {"eur": 2}',
+        'RATES["usd"] = 3',
+    ]
+    assert lines[6:9] == ["# The tool.", "@toolwharf.tool", "async def sell(id: int):"]
+    assert lines[-3:] == ["# item = await sell(1)", "# doubled = item * 2", "# print(doubled)"]
+
+
+@pytest.mark.parametrize(
+    ("script", "chosen"),
+    [
+        ("def a(): ...\ndef b(): return a()\ndef main(): print(b())\nmain()", ["b"]),
+        ("def a(): ...\ndef kit(): ...", ["kit"]),
+        ("def a(n): return a(n - 1)\nx = 1; print(a(x))", ["a"]),
+        ("'Doc'\nfrom __future__ import annotations\n@staticmethod\ndef a(): ...", ["a"]),
+        ("@tool\ndef a(): ...\n@tool\ndef b(): ...\ndef c(): ...", ["a", "b"]),
+    ],
+)
+def test_the_function_to_save_is_found(script, chosen):
+    assert [each.name for each in read(saved(script)).functions] == chosen
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("print(1)", "has no function"),
+        ("def a(): ...\ndef b(): ...", "Say which `function`.*a, b"),
+        ("def a(): return nope", "line 1: nope is not defined"),
+        (
+            "from generated.servers.shop import get_item\nrow = await get_item(id=1)\ndef a(): return row",
+            "line 3: row comes from a top-level line",
+        ),
+        (
+            "from generated.servers.shop import get_item\nrows = []\n"
+            "rows.append(await get_item(id=1))\ndef a(): return rows",
+            "rows comes from a top-level line",
+        ),
+        ("RATE = 2\ndef a(): return RATE\nRATE = a()", "RATE comes from a top-level line"),
+    ],
+)
+def test_a_script_that_would_not_work_as_a_tool_is_refused(script, message):
+    with pytest.raises(RequestError, match=message):
+        saved(script)
