@@ -9,9 +9,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
-    Discriminator,
     Field,
-    Tag,
     field_validator,
     model_validator,
 )
@@ -71,25 +69,22 @@ class OAuthClient(_Credential):
         return self
 
 
-def _form_of(credential: Any) -> str | None:
+def _in_its_form(credential: object) -> object:
     """Pick the form first, so that a slip gets one message instead of one for each form."""
-    members = vars(credential) if isinstance(credential, BaseModel) else credential
-    if not isinstance(members, dict):
-        return "token" if type(credential) in (str, int) and credential != "" else None
-    return "login" if "username" in members else "client" if "client_id" in members else None
+    if isinstance(credential, dict) and credential.keys() & {"username", "password"}:
+        return Login.model_validate(credential)
+    if isinstance(credential, dict) and credential.keys() & {"client_id", "client_secret"}:
+        return OAuthClient.model_validate(credential)
+    credential = _one_line(credential)
+    if not credential or not isinstance(credential, str | _Credential):
+        raise ValueError(
+            "give a key or token as text that is not empty, {username, password} "
+            "or {client_id, client_secret}"
+        )
+    return credential
 
 
-Credential = Annotated[
-    Annotated[Line, Tag("token")]
-    | Annotated[Login, Tag("login")]
-    | Annotated[OAuthClient, Tag("client")],
-    Discriminator(
-        _form_of,
-        custom_error_type="credential",
-        custom_error_message="give a key or token as text that is not empty, "
-        "{username, password} or {client_id, client_secret}",
-    ),
-]
+Credential = Annotated[str | Login | OAuthClient, BeforeValidator(_in_its_form)]
 
 
 class OpenAPIConfig(SourceConfig):
