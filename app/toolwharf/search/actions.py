@@ -7,13 +7,15 @@ from toolwharf.search.words import STOP_WORDS, words
 
 # A tool that is none of the others "acts": it restarts, merges, sends.
 Action = Literal["list", "get", "create", "update", "delete", "act", "unknown"]
-# A "topic" is a few bare keywords. An "unknown" intent is mostly a report: "we used up the milk".
-Intent = Literal["read", "create", "update", "delete", "act", "topic", "unknown"]
+# "read one" gives an id. A "topic" is a few bare keywords. An "unknown" intent is mostly a
+# report: "we used up the milk".
+Intent = Literal["read", "read one", "create", "update", "delete", "act", "topic", "unknown"]
 
 ACTIONS: tuple[Action, ...] = get_args(Action)
 FIT: dict[Intent, tuple[float, ...]] = {
     # list, get, create, update, delete, act, unknown
     "read": (1.0, 0.6, 0.25, 0.0, 0.0, 0.4, 0.55),
+    "read one": (0.75, 1.0, 0.25, 0.0, 0.0, 0.4, 0.55),
     "create": (0.1, 0.0, 1.0, 0.25, 0.0, 0.7, 0.8),
     "update": (0.1, 0.0, 0.7, 0.95, 0.15, 0.9, 0.7),
     "delete": (0.15, 0.0, 0.0, 0.35, 1.0, 0.6, 0.6),

@@ -1,5 +1,6 @@
 """One source's tools, indexed by their words and by the shape of its API."""
 
+import logging
 import math
 from array import array
 from collections import Counter, defaultdict
@@ -16,6 +17,8 @@ from toolwharf.search.lookups import Lookups
 from toolwharf.search.outline import Outline, Route, outline, sentences
 from toolwharf.search.words import stem, terms
 
+logger = logging.getLogger(__name__)
+
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
 
@@ -25,14 +28,16 @@ MAX_KEYWORD_CHARS = 200
 BOILERPLATE_REPEATS = 6
 
 # What a match in each field is worth, and how much a long field dilutes it (BM25F).
+# The head is the path, the name and the summary, and so includes the subject.
 FIELDS = {
     "subject": (1.0, 0.5),
     "head": (1.5, 0.5),
     "description": (0.7, 0.6),
     "keywords": (0.4, 0.4),
 }
+COVERED_FIELDS = ("subject", "head")
 # The first three are measured against the source's average.
-TRAITS = ("depth", "parameters", "richness", "bulk", "twin", "search", "own", "deprecated", "rest")
+TRAITS = ("depth", "parameters", "richness", "bulk", "twin", "own", "deprecated", "rest")
 
 
 def rarity(holders: float, tools: int) -> float:
@@ -41,7 +46,11 @@ def rarity(holders: float, tools: int) -> float:
 
 
 def keywords_of(tool: Tool) -> list[str]:
-    return [keyword[:MAX_KEYWORD_CHARS] for keyword in islice(tool.keywords(), MAX_KEYWORDS)]
+    try:
+        return [keyword[:MAX_KEYWORD_CHARS] for keyword in islice(tool.keywords(), MAX_KEYWORDS)]
+    except Exception:  # a source's code, run on a stranger's document
+        logger.exception("Search goes without the keywords of %s", tool.name)
+        return []
 
 
 class SourceIndex:
@@ -57,8 +66,8 @@ class SourceIndex:
         self.postings: dict[str, dict[str, array[int]]] = {field: {} for field in FIELDS}
         size = len(self.tools)
         self.field_weights = {field: np.zeros(size, np.float32) for field in FIELDS}
-        # The summed worth of each head's terms: how much there is for a request to account for.
-        self.head_masses = np.zeros(size, np.float32)
+        # The summed worth of a field's terms: how much there is for a request to account for.
+        self.masses = {field: np.zeros(size, np.float32) for field in COVERED_FIELDS}
         self.traits = np.zeros((len(TRAITS), size), np.float32)
         self.actions = np.zeros(size, np.intp)
         # The first row with the same collection, and the first with the same tag.
@@ -75,25 +84,27 @@ class SourceIndex:
         repeats: Counter[str] = Counter()
         for row, tool in enumerate(self.tools):
             prose = sentences(tool)
-            repeats.update(prose[1:])
+            repeats.update(set(prose))
             keywords = set(terms(" ".join(keywords_of(tool))))
             self._post("keywords", row, keywords)
             known.update(keywords, terms(" ".join(prose)))
             yield
-        boilerplate = {text for text, count in repeats.items() if count >= BOILERPLATE_REPEATS}
+        many = min(BOILERPLATE_REPEATS, max(2, len(self.tools)))
+        boilerplate = {text for text, count in repeats.items() if count >= many}
         for row, tool in enumerate(self.tools):
             self._add(row, tool, outline(tool, known=known, boilerplate=boilerplate))
             yield
-        for term, rows in self.postings["head"].items():
-            self.head_masses[rows] += self.head_worth(term)
-            yield
+        for field, masses in self.masses.items():
+            for term, rows in self.postings[field].items():
+                masses[rows] += self.worth(term)
+                yield
         for field, (worth, dilution) in FIELDS.items():
             if (lengths := self.field_weights[field]).any():
                 lengths[:] = worth / (1 - dilution + dilution * lengths / lengths.mean())
         if self.is_rest:
             yield from self._read_routes()
 
-    def head_worth(self, term: str) -> float:
+    def worth(self, term: str) -> float:
         """How well a term tells this source's tools apart. Verbs such as "get" count for little."""
         worth = rarity(len(self.postings["head"][term]), len(self.tools))
         return worth / 4 if term in self._verbs else worth
@@ -141,7 +152,6 @@ class SourceIndex:
                 "richness": -math.log(self.field_weights["keywords"][row] or 1),
                 "bulk": changes and found.method in methods.get((*found.route, "{}"), ()),
                 "twin": found.method == "PUT" and "PATCH" in methods[found.route],
-                "search": found.is_search and not found.subject,
                 "own": found.is_own,
                 "deprecated": found.is_deprecated,
                 "rest": True,

@@ -81,7 +81,8 @@ class EmbeddingModel:
     def _report(self, trouble: str) -> None:
         fault = (
             f"The embedding model {self.name} {trouble}, so search uses keywords alone. Set "
-            "TOOLWHARF_EMBEDDING_MODEL to a hub repository or folder with an ONNX model, or to none."
+            "TOOLWHARF_EMBEDDING_MODEL to a hub repository or folder with an ONNX model, "
+            "or to none."
         )
         if fault != self.fault:
             logger.warning(fault)

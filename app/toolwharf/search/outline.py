@@ -14,7 +14,7 @@ MAX_SUMMARY_WORDS = 16
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
 _MARKUP = re.compile(r"\]\([^)\s]*\)|https?://\S+|</?\w[^<>]{0,200}>|[*`#\[\]]")
 _PARAMETER = re.compile(r"\{([^{}]*)\}")
-_DEPRECATED = re.compile(r"^\W*deprecated\b", re.IGNORECASE | re.MULTILINE)
+_DEPRECATED = re.compile(r"^\W{0,8}deprecated\b", re.IGNORECASE | re.MULTILINE)
 _PLUMBING = re.compile(r"api|apis|rest|json|v\d+(?:(?:alpha|beta)\d*)?|\d+")
 _SEARCHES = frozenset({"search", "lookup", "find"})
 _OWN = frozenset({"me", "@me", "my", "self", "current"})
@@ -74,7 +74,9 @@ def outline(tool: Tool, *, known: Container[str], boilerplate: Container[str]) -
     route = tuple("{}" if "{" in segment else segment for segment in segments)
     places = [said for segment in segments if (said := split(_PARAMETER.sub(" ", segment)))]
     name = split(tool.short_name)
-    first, *rest = sentences(tool) or [""]
+    prose = sentences(tool)
+    prose = [text for text in prose if text not in boilerplate] or prose[:1]
+    first = "".join(prose[:1])
     summary = tuple(word for word in words(first)[:MAX_SUMMARY_WORDS] if word not in STOP_WORDS)
     return Outline(
         action=_action(method, route, places[-1] if places else (), name, summary),
@@ -85,7 +87,7 @@ def outline(tool: Tool, *, known: Container[str], boilerplate: Container[str]) -
         subject=next(filter(None, map(_nouns, reversed(places))), ()),
         name=name,
         summary=summary,
-        description=" ".join([first, *(text for text in rest if text not in boilerplate)]),
+        description=" ".join(prose),
         is_deprecated=bool(_DEPRECATED.search(tool.description)),
     )
 

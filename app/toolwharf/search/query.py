@@ -1,7 +1,6 @@
 """A request taken apart: its clauses, their words, and the names in them."""
 
 import re
-from collections.abc import Container
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
@@ -20,10 +19,15 @@ LABEL_WEIGHT = 0.4
 
 Item = TypeVar("Item")
 
+_PUNCTUATION = "()[],.;:?!`"
 _NO_REQUEST = ("topic", "unknown")
 _FIRST_PERSON = frozenset({"i", "my", "mine"})
 _CLAUSE_END = re.compile(
     r"(?<=[.?!;])\s+|\n+|[。？！；]|,? (?:and )?(?:then|also|finally|after that),? ", re.IGNORECASE
+)
+_COURTESY = re.compile(
+    r"\b(?:(?:tell|show|give|help|provide) (?:me|us)|let me know|i(?:'d| would) like)\b",
+    re.IGNORECASE,
 )
 _AND = re.compile(r",? and |, ")
 
@@ -78,10 +82,12 @@ class Clause:
     is_own: bool
 
 
-def parse(query: str, labels: Container[str]) -> list[Clause]:
+def parse(query: str, labels: frozenset[str]) -> list[Clause]:
     """The whole request first, then its parts if it asks for several things."""
     if len(query) > MAX_QUERY_CHARS:
         query = f"{query[: MAX_QUERY_CHARS // 2]}\n{query[-MAX_QUERY_CHARS // 2 :]}"
+    # Half a surrogate pair is legal in JSON, but the stemmer refuses it.
+    query = query.encode(errors="replace").decode()
     parts = [
         part
         for sentence in _CLAUSE_END.split(query)
@@ -104,22 +110,20 @@ def _requests(sentence: str) -> list[str]:
     return requests
 
 
-def _clause(text: str, labels: Container[str]) -> Clause:
+def _clause(text: str, labels: frozenset[str]) -> Clause:
     plain: list[str] = []
     named: list[str] = []
     sources: list[str] = []
     kinds: list[str] = []
     gist: list[str] = []
-    has_id = False
     opens_sentence = True
-    for token in _TOKEN.findall(text):
-        bare = token.strip("()[],.;:?!`").removesuffix("'s")
-        if stem(bare.lower()) in labels and not bare.islower():
+    for token in _TOKEN.findall(_COURTESY.sub("", text)):
+        bare = token.strip(_PUNCTUATION).removesuffix("'s")
+        if bare.isalnum() and not labels.isdisjoint(terms(bare.lower())):
             # In one piece, so that "GitHub" is not taken for "git" and "hub".
             token = bare = bare.lower()
         sources += [term for term in terms(bare) if term in labels]
         if _IDENTIFIER.fullmatch(bare):
-            has_id = True
             gist.append(token)
         elif kind := next((kind for shape, kind in _SHAPES if shape.fullmatch(bare)), None):
             kinds.append(kind)
@@ -134,10 +138,11 @@ def _clause(text: str, labels: Container[str]) -> Clause:
             plain += words(token)
             gist.append(token)
         opens_sentence = token[-1] in ".?!:"
+    intent, has_id = intent_of(text), _has_id(text)
     return Clause(
         text=text,
         gist=" ".join(gist),
-        intent=intent_of(text),
+        intent="read one" if intent == "read" and has_id else intent,
         concepts=_concepts(plain, named, kinds, labels),
         labels=frozenset(sources),
         has_name=bool(named),
@@ -146,8 +151,18 @@ def _clause(text: str, labels: Container[str]) -> Clause:
     )
 
 
+def _has_id(text: str) -> bool:
+    """A number is an id in "order 12", but not in "12 orders" or "up to 12"."""
+    tokens = ["the", *(token.strip(_PUNCTUATION).lower() for token in text.split()), "the"]
+    return any(
+        _IDENTIFIER.fullmatch(token)
+        and (not token.isdigit() or (before not in STOP_WORDS and after in STOP_WORDS))
+        for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False)
+    )
+
+
 def _concepts(
-    plain: list[str], named: list[str], kinds: list[str], labels: Container[str]
+    plain: list[str], named: list[str], kinds: list[str], labels: frozenset[str]
 ) -> tuple[Concept, ...]:
     meanings = dict(synonyms(plain))
     spoken: dict[str, Concept] = {}

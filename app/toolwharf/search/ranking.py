@@ -31,7 +31,7 @@ SIZE_PENALTY = 0.7
 SMALL_SOURCE = 50
 # A tool that shares no word with the request needs this cosine, and the best of them the second.
 MIN_MEANING = 0.1
-MIN_BEST_MEANING = 0.25
+MIN_BEST_MEANING = 0.3
 
 # Written as no ordinary word is: get_item, listPets, shop__get_item.
 _TOOL_NAME = re.compile(r"(?<![\w-])[\w-]*?(?:_|[a-z][A-Z])[\w-]*")
@@ -88,7 +88,7 @@ def _chances(
         _score(found) + source_prior(clause, scope)
         for found, clause in zip(evidence, clauses, strict=True)
     ]
-    rows = np.flatnonzero(_candidates(clauses[0], evidence[0], scope, visible))
+    rows = np.flatnonzero(candidates(clauses[0], evidence[0], scope, visible))
     chances = np.zeros(len(visible))
     if not len(rows):
         return chances
@@ -121,7 +121,8 @@ def _named(clause: Clause, scope: Scope) -> Mask:
     return np.array([not index.labels.isdisjoint(clause.labels) for index in scope.indexes])
 
 
-def _candidates(whole: Clause, found: Signals, scope: Scope, visible: Mask) -> Mask:
+def candidates(whole: Clause, found: Signals, scope: Scope, visible: Mask) -> Mask:
+    """The tools that have anything at all to do with the request."""
     matched = visible & ((found["words"] > 0) | _named(whole, scope)[scope.sources])
     if "meaning" in found:
         meaning = found["meaning"] * visible

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from toolwharf.search.index import FIELDS, TRAITS, Floats, Rows, SourceIndex, rarity
+from toolwharf.search.index import COVERED_FIELDS, FIELDS, TRAITS, Floats, Rows, SourceIndex, rarity
 
 MAX_CACHED_TERMS = 1024
 # BM25's k1: how soon further matches of one term stop adding to its worth.
@@ -21,7 +21,7 @@ class Matches:
     rows: Rows
     # BM25F, scaled so that it stays under 1 whatever the size of the catalog.
     scores: Floats
-    # How much of each tool's head the term makes up.
+    # How much of each tool's subject, and of its head, the term makes up.
     shares: Floats
 
 
@@ -65,13 +65,15 @@ class Scope:
         if not found:
             return None
         size = len(self.tools)
-        weights, shares = np.zeros((2, size), np.float32)
+        weights = np.zeros(size, np.float32)
+        shares = np.zeros((len(COVERED_FIELDS), size), np.float32)
         for index, start, field, held in found:
             weights[start:][held] += index.field_weights[field][held]
-            if field == "head":
-                shares[start:][held] = index.head_worth(term) / index.head_masses[held]
+            if field in COVERED_FIELDS:
+                share = index.worth(term) / index.masses[field][held]
+                shares[COVERED_FIELDS.index(field), start:][held] = share
         rows = np.flatnonzero(weights > 0)
         weights = weights[rows]
         # A tool that only mentions the term in passing counts as part of a holder.
         worth = rarity(float(np.minimum(1, weights).sum()), size) / math.log(2 + size)
-        return Matches(rows, worth * weights / (weights + SATURATION), shares[rows])
+        return Matches(rows, worth * weights / (weights + SATURATION), shares[:, rows])

@@ -1,18 +1,27 @@
 """The evidence that a tool answers a clause: a number of each kind for every tool in scope."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from toolwharf.search.actions import FIT
 from toolwharf.search.index import Floats
-from toolwharf.search.query import Clause
-from toolwharf.search.scope import Scope
+from toolwharf.search.query import Clause, Concept
+from toolwharf.search.scope import Matches, Scope
 from toolwharf.search.vectors import SourceVectors
+from toolwharf.search.words import terms
 
-SYNONYM_STRENGTH = 0.7
+SYNONYM_STRENGTH = 0.6
+# Names draw a vector towards whatever they resemble, so part of it is made without them: a
+# larger part for a REST API, in which they are hardly ever more than values.
+GIST_SHARES = {False: 0.25, True: 0.5}
 # A small tag is judged as if it had this many more tools, all of them average.
 _GROUP_PADDING = 2
+_FILLERS = frozenset(
+    terms("add all change create delete find get give last list look make many new open put")
+    + terms("remove see set show update")
+)
 
 Signals = dict[str, Floats]
 
@@ -24,37 +33,51 @@ def signals(clause: Clause, scope: Scope, vectors: Sequence[SourceVectors]) -> S
 
 
 def _from_words(clause: Clause, scope: Scope) -> Signals:
-    words, own_words, concepts, head = np.zeros((4, len(scope.tools)), np.float32)
-    said: dict[str, float] = {}
+    words, concepts, subject, head = np.zeros((4, len(scope.tools)), np.float32)
+    said: dict[str, tuple[float, Matches]] = {}
     for concept in clause.concepts:
-        held = [(t, m) for t in (concept.term, *concept.synonyms) if (m := scope.matches(t))]
-        if not held:
-            continue
         # A concept counts once for a tool, through whichever of its terms serves best.
-        best = np.zeros_like(words)
-        for term, matches in held:
-            strength = concept.weight * (1 if term == concept.term else SYNONYM_STRENGTH)
-            said[term] = max(said.get(term, 0), strength)
-            best[matches.rows] = np.maximum(best[matches.rows], strength * matches.scores)
-            if term == concept.term:
-                own_words[matches.rows] += strength * matches.scores
-        words += best
-        concepts += best > 0
-    for term, strength in sorted(said.items()):
-        if found := scope.matches(term):
-            head[found.rows] += strength * found.shares
+        best = None
+        for term, strength, found in _matches(concept, scope):
+            best = np.zeros_like(words) if best is None else best
+            best[found.rows] = np.maximum(best[found.rows], strength * found.scores)
+            if term not in said or said[term][0] < strength:
+                said[term] = strength, found
+        if best is not None:
+            words += best
+            concepts += best > 0
+    for strength, found in said.values():
+        subject[found.rows] += strength * found.shares[0]
+        head[found.rows] += strength * found.shares[1]
     spoken = [concept.weight for concept in clause.concepts if concept.is_spoken]
-    length = np.float32(max(1, sum(spoken)) ** 0.5)
+    words /= max(1, sum(spoken)) ** 0.5
     best_of_collection = np.zeros_like(words)
     np.maximum.at(best_of_collection, scope.collections, words)
     return {
-        "words": words / length,
-        "own words": own_words / length,
+        "words": words,
         # What one operation on a resource says about it holds for the others too.
-        "collection": best_of_collection[scope.collections] / length,
+        "words of collection": best_of_collection[scope.collections],
         "request covered": concepts / max(1, len(spoken)),
+        "subject covered": subject,
         "head covered": head,
+        "object": _object(clause, scope),
     }
+
+
+def _object(clause: Clause, scope: Scope) -> Floats:
+    """In "create an invoice for a customer", the tool's subject should be the invoice."""
+    shares = np.zeros(len(scope.tools), np.float32)
+    nouns = (c for c in clause.concepts if c.is_spoken and c.weight == 1 and c.term not in _FILLERS)
+    for concept in islice(nouns, 1):
+        for _, strength, found in _matches(concept, scope):
+            shares[found.rows] = np.maximum(shares[found.rows], strength * found.shares[0])
+    return shares
+
+
+def _matches(concept: Concept, scope: Scope) -> Iterator[tuple[str, float, Matches]]:
+    for term in (concept.term, *sorted(concept.synonyms)):
+        if found := scope.matches(term):
+            yield term, concept.weight * (1 if term == concept.term else SYNONYM_STRENGTH), found
 
 
 def _from_shape(clause: Clause, scope: Scope) -> Signals:
@@ -65,7 +88,7 @@ def _from_shape(clause: Clause, scope: Scope) -> Signals:
         "intent, rest": fit * traits["rest"],
         **{
             name: traits[name]
-            for name in ("rest", "depth", "richness", "bulk", "twin", "search", "deprecated")
+            for name in ("rest", "depth", "richness", "bulk", "twin", "deprecated")
         },
         "parameters, named": traits["parameters"] * clause.has_name,
         "parameters, id": traits["parameters"] * clause.has_id,
@@ -74,9 +97,16 @@ def _from_shape(clause: Clause, scope: Scope) -> Signals:
 
 
 def _from_meaning(clause: Clause, scope: Scope, vectors: Sequence[SourceVectors]) -> Signals:
-    query = vectors[0].embedder.embed_clause(clause)
+    with_names, without = vectors[0].embedder.embed_clause(clause)
+    shares = [GIST_SHARES[index.is_rest] for index in scope.indexes]
+    queries = [with_names + np.float32(share) * (without - with_names) for share in shares]
     # einsum stays on this thread, where `@` would wake a BLAS thread on every core.
-    meaning = np.hstack([np.einsum("ij,j", source.rows, query) for source in vectors])
+    meaning = np.hstack(
+        [
+            np.einsum("ij,j", source.rows, query)
+            for source, query in zip(vectors, queries, strict=True)
+        ]
+    )
     sums = np.bincount(scope.groups, meaning - meaning.mean())
     of_group = sums / (np.bincount(scope.groups) + _GROUP_PADDING)
     return {

@@ -5,17 +5,21 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 
-from toolwharf.search.words import STOP_WORDS, stem, terms, words
+from toolwharf.search.words import stem, terms, words
 
 _MAX_PHRASE_WORDS = 3
+# Listed in such a form, a word means something of its own: "starred" in a film, TV "shows".
+_INFLECTED = re.compile(r"\w+(ed|ing|[^s]s)")
 
 
 def synonyms(spoken: Sequence[str]) -> Iterator[tuple[str, frozenset[str]]]:
     """Yield each known word or phrase, as stems, with the terms that it may stand for."""
-    stems = [word if word in STOP_WORDS else stem(word) for word in spoken]
+    stems = [stem(word) for word in spoken]
     table = _table()
-    for start in range(len(stems)):
-        for end in range(start + 1, min(start + _MAX_PHRASE_WORDS, len(stems)) + 1):
+    for start, word in enumerate(spoken):
+        if meant := table.get(word, frozenset()) | table.get(stems[start], frozenset()):
+            yield stems[start], meant
+        for end in range(start + 2, min(start + _MAX_PHRASE_WORDS, len(stems)) + 1):
             if (phrase := " ".join(stems[start:end])) in table:
                 yield phrase, table[phrase]
 
@@ -23,15 +27,17 @@ def synonyms(spoken: Sequence[str]) -> Iterator[tuple[str, frozenset[str]]]:
 @cache
 def _table() -> dict[str, frozenset[str]]:
     table: dict[str, frozenset[str]] = {}
-    for line in files(__package__).joinpath("synonyms.txt").read_text("utf-8").splitlines():
+    for line in files("toolwharf.search").joinpath("synonyms.txt").read_text("utf-8").splitlines():
         if not line or line.startswith("#"):
             continue
         left, arrow, right = re.split(" ([=>]) ", line)
-        said = [*left.split(","), *right.split(",")] if arrow == "=" else left.split(",")
+        said, meant = left.split(", "), right.split(", ")
+        if arrow == "=":
+            said = meant = said + meant
         # Half of a phrase means something else, so only single words are stood for.
-        meant = [t for text in (said if arrow == "=" else right.split(",")) for t in [terms(text)]]
-        singles = frozenset(t[0] for t in meant if len(t) == 1)
+        singles = frozenset(term for text in meant if " " not in text for term in terms(text))
         for text in said:
-            phrase = " ".join(w if w in STOP_WORDS else stem(w) for w in words(text))
-            table[phrase] = table.get(phrase, frozenset()) | (singles - {phrase})
+            stems = " ".join(map(stem, words(text)))
+            key = text if _INFLECTED.fullmatch(text) else stems
+            table[key] = table.get(key, frozenset()) | (singles - {stems})
     return table

@@ -39,9 +39,9 @@ class Embedder:
         # Every step of a conversation searches for much the same sentences.
         self._encode_query = lru_cache(MAX_CACHED_QUERIES)(encoder.encode)
 
-    def embed_clause(self, clause: Clause) -> Floats:
-        """Names draw a vector towards whatever they resemble, so half of it goes without them."""
-        return (self._encode_query(clause.text) + self._encode_query(clause.gist)) / np.float32(2)
+    def embed_clause(self, clause: Clause) -> tuple[Floats, Floats]:
+        """The vectors of its text and of its gist."""
+        return self._encode_query(clause.text), self._encode_query(clause.gist)
 
     def embed_source(self, index: SourceIndex) -> Iterator[SourceVectors | None]:
         """Yield None after each small step, and the vectors at the end."""
