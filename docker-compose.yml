@@ -49,6 +49,7 @@ services:
       HUGGINGFACE_API_KEY:
       # Paths inside the container, whatever .env says for a run outside it.
       TOOLWHARF_HOME: /data
+      XDG_CACHE_HOME: /cache
       TOOLWHARF_CONFIG: ${TOOLWHARF_CONFIG:+/config/toolwharf.yaml}
       TOOLWHARF_SANDBOX_SOCKET: /run/worker/worker.sock
       TOOLWHARF_DOCKER_HOST: unix:///run/proxy/proxy.sock

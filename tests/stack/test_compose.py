@@ -139,7 +139,9 @@ def test_a_killed_worker_comes_back_by_itself(stack):
 
 
 def test_the_service_outlives_its_worker_and_its_proxy(stack):
-    stack.compose("kill", "worker", "docker-proxy")
+    stack.compose("kill", "worker")
+    stack.compose("stop", "docker-proxy")
+    assert stack.compose("logs", "docker-proxy") == ""
     assert stack.call("run_code", code="1")["error"]["type"] == "sandbox_unavailable"
     assert stack.call("calculate", expression="6 * 7")["result"] == 42
     with labelled("unseen", "--network", PROJECT):

@@ -9,6 +9,7 @@ request can reach the engine. Standard library only, since it runs alone in its 
 
 import asyncio
 import json
+import os
 import re
 import signal
 import sys
@@ -80,17 +81,16 @@ def _refuse(writer: StreamWriter, status: int, message: str) -> None:
 
 
 async def serve(engine_path: str, proxy_path: str) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     answer = Proxy(engine_path).answer
-    with closing(await asyncio.start_unix_server(answer, proxy_path, limit=MAX_HEAD_BYTES)):
-        # Whoever is given the folder may connect, as whichever user.
-        await asyncio.to_thread(Path(proxy_path).chmod, 0o666)
-        await stop.wait()
+    server = await asyncio.start_unix_server(answer, proxy_path, limit=MAX_HEAD_BYTES)
+    # Whoever is given the folder may connect, as whichever user.
+    await asyncio.to_thread(Path(proxy_path).chmod, 0o666)
+    await server.serve_forever()
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
+    # A container's first process has no default handler, and there is nothing to save.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     asyncio.run(serve(*sys.argv[1:]))
