@@ -15,7 +15,7 @@ from toolwharf.agent.pipeline.prompts import code_in
         "```\nprint(1)\n```",
         "```python\nprint(1)",
         "1. Run:\n   ```py\n   print(1)\n   ```",
-        "```sh\npip install something-long\n```\n```python\nprint(1)\n```\n```\nthe output is 1\n```",
+        "```sh\npip install a-package\n```\n```python\nprint(1)\n```\n```\nIt prints 1\n```",
         "Wrong:\n```python\nprint(2)\n```\nRight:\n```python\nprint(1)\n```",
     ],
 )

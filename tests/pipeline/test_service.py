@@ -140,6 +140,7 @@ def test_validating_and_executing_can_be_switched_off(service, model):
     model.play(block("print(1)"))
     text, report = chat(service.http, "Print 1", model="writer")
     assert text.startswith(block("print(1)")) and report["calls"] == []
+    assert chat(service.http, "Print 1", model="quick", tool_choice="none")[1]["calls"] == []
 
 
 def test_repairs_are_bounded(service, model):

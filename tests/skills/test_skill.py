@@ -5,7 +5,15 @@ import pytest
 from toolwharf.core.errors import RequestError
 from toolwharf.sources.skills.skill import read_skill, split_skills
 
-CLEAN = "---\nname: knots\ndescription: Tie knots. Use when: a rope’s loose\n---\n# Steps\n\n---\nPull.\n"
+CLEAN = """---
+name: knots
+description: Tie knots. Use when: a rope’s loose
+---
+# Steps
+
+---
+Pull.
+"""
 
 
 def read(text, folder="knots"):

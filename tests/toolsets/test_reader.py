@@ -221,7 +221,8 @@ def test_the_function_to_save_is_found(script, chosen):
         ("def a(): ...\ndef b(): ...", "Say which `function`.*a, b"),
         ("def a(): return nope", "line 1: nope is not defined"),
         (
-            "from generated.servers.shop import get_item\nrow = await get_item(id=1)\ndef a(): return row",
+            "from generated.servers.shop import get_item\n"
+            "row = await get_item(id=1)\ndef a(): return row",
             "line 3: row comes from a top-level line",
         ),
         (

@@ -89,7 +89,8 @@ def test_a_package_with_relative_imports_and_a_standard_name_works(service):
     files = {
         "__init__.py": "",
         "rates.py": "RATE = 3",
-        "time.py": "from toolwharf import tool\nfrom .rates import RATE\n@tool\ndef show(): print(RATE)",
+        "time.py": "from toolwharf import tool\nfrom .rates import RATE\n"
+        "@tool\ndef show(): print(RATE)",
     }
     publish(service, "pack", files)
     assert service.call("pack__show") == {"ok": True, "result": "3\n"}

@@ -12,7 +12,6 @@ from toolwharf.agent.history import History, recall, remember
 from toolwharf.agent.loop import run_loop
 from toolwharf.agent.pipeline import chat
 from toolwharf.agent.pipeline.coder import Coder, using_model
-from toolwharf.agent.pipeline.stages import RUN_CODE
 from toolwharf.agent.prompt import Offer, system_prompt
 from toolwharf.agent.request import ChatRequest, text_of
 from toolwharf.agent.speech import Speech
@@ -73,7 +72,7 @@ class Agents:
             agent = agent.model_copy(update={"tools": (), "pipeline": None})
             request = request.model_copy(update={"tools": None, "tool_choice": None})
         elif agent.pipeline:
-            agent = agent.model_copy(update={"tools": (*agent.tools, RUN_CODE)})
+            agent = chat.fit_agent(agent, agent.pipeline, request)
         model = self.model(agent, request.profile, asker.caller)
         history = await recall(self.conversations, request, asker.caller)
 

@@ -29,15 +29,16 @@ class StoredSkills:
         """Store each name's checksum and archive, all or none."""
 
         def work(connection: Connection) -> None:
-            announce(connection, TOPIC)
             rows = [{"name": n, "sha256": s, "archive": a} for n, (s, a) in archives.items()]
             upsert(connection, skills, rows)
+            announce(connection, TOPIC)
 
         await self._database.write(work)
 
     async def delete(self, name: str) -> bool:
         def work(connection: Connection) -> bool:
-            announce(connection, TOPIC)
-            return bool(connection.execute(delete(skills).where(skills.c.name == name)).rowcount)
+            if count := connection.execute(delete(skills).where(skills.c.name == name)).rowcount:
+                announce(connection, TOPIC)
+            return count > 0
 
         return await self._database.write(work)

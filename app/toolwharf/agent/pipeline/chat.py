@@ -1,14 +1,16 @@
 """The pipeline as a turn of a chat. The server writes the reply, so output is never made up."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from toolwharf.agent.approvals import answers_in
+from toolwharf.agent.config import AgentConfig, PipelineConfig
 from toolwharf.agent.history import History
 from toolwharf.agent.pipeline.coder import Coder
 from toolwharf.agent.pipeline.prompts import code_in, fenced
 from toolwharf.agent.pipeline.stages import RUN_CODE, Stages
-from toolwharf.agent.request import text_of
+from toolwharf.agent.request import ChatRequest, text_of
 from toolwharf.agent.steps import Steps
 from toolwharf.budget.preview import cut_middle
 from toolwharf.core.errors import ToolError
@@ -25,6 +27,13 @@ class Decided(NamedTuple):
     tool: str
     arguments: Json
     outcome: Outcome
+
+
+def fit_agent(agent: AgentConfig, pipeline: PipelineConfig, request: ChatRequest) -> AgentConfig:
+    """The agent's patterns say what a script may call, and need not name the tool that runs it."""
+    if request.tool_choice == "none":
+        pipeline = pipeline.model_copy(update={"skip": (*pipeline.skip, "execute")})
+    return agent.model_copy(update={"tools": (*agent.tools, RUN_CODE), "pipeline": pipeline})
 
 
 async def answer(coder: Coder, steps: Steps, history: History, decided: Sequence[Decided]) -> None:
@@ -48,7 +57,7 @@ async def _prepare(
     coder: Coder, steps: Steps, history: History, messages: list[Json], code: str
 ) -> Stages:
     options = {k: v for k, v in steps.request.options().items() if k not in _UNFIT_OPTIONS}
-    return await coder.prepare(
+    stages = await coder.prepare(
         steps.agent,
         steps.model,
         steps.context,
@@ -57,13 +66,11 @@ async def _prepare(
         code=code,
         options=options,
     )
+    return replace(stages, made=steps.made)
 
 
 def _conclude(stages: Stages, steps: Steps, outcome: Outcome, *, is_known: bool) -> None:
     """`is_known`: the user has seen the script, unless it was repaired since."""
-    steps.made += [
-        {"tool": RUN_CODE, "arguments": {"code": code}, "ok": ran.ok} for code, ran in stages.runs
-    ]
     script = fenced(stages.code, "python")
     if outcome.error and outcome.error.type == "approval_required":
         # The question that ends the turn shows the script.
@@ -87,7 +94,7 @@ def _conclude(stages: Stages, steps: Steps, outcome: Outcome, *, is_known: bool)
 
 def _success(result: Json | None, room: int) -> str:
     if result is None:
-        return "It was not run: this agent skips that stage."
+        return "It was not run: that stage is switched off."
     value = result.get("value")
     parts = {
         "Output": result.get("stdout"),

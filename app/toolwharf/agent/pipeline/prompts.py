@@ -22,9 +22,7 @@ REVIEW = (
 )
 REPAIR = "That script failed:\n{fault}\nReply with the whole corrected script."
 
-_BLOCK = re.compile(
-    r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*)[^\n`]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\1?\s*\Z)", re.S | re.M
-)
+_OPENING = re.compile(r"(`{3,}+|~{3,}+) *+([\w+-]*+)[^`]*+")
 _LATE_FENCE = re.compile(r"(?<=[:.] )(?=```(?:python|py)\n)")
 
 
@@ -43,16 +41,31 @@ def code_in(reply: str) -> str | None:
     """The script in a reply: its longest Python block, or the whole if that is a program."""
     if _is_program(reply.strip()):
         return reply.strip()
-    blocks = _BLOCK.findall(_LATE_FENCE.sub("\n", reply.replace("\r\n", "\n")))
-    python = [code for _, language, code in blocks if language.lower().startswith("py")]
-    unmarked = [code for _, language, code in blocks if not language]
+    blocks = _split(reply)[1]
+    python = [code for language, code in blocks if language.startswith("py")]
+    unmarked = [code for language, code in blocks if not language]
     # Of two as long, the later is the correction.
     longest = max(reversed(python or unmarked), key=len, default="")
     return textwrap.dedent(longest).strip() or None
 
 
 def prose_in(reply: str) -> str:
-    return " ".join(_BLOCK.sub("", _LATE_FENCE.sub("\n", reply)).split())
+    return " ".join(_split(reply)[0].split())
+
+
+def _split(reply: str) -> tuple[str, list[tuple[str, str]]]:
+    """The prose, and each block's language and text. The last block may be left open."""
+    prose, blocks = [], []
+    lines = iter(_LATE_FENCE.sub("\n", reply.replace("\r\n", "\n")).split("\n"))
+    for line in lines:
+        if opening := _OPENING.fullmatch(line.strip()):
+            fence, inside = opening[1], []
+            while (line := next(lines, fence)).strip() != fence:
+                inside.append(line)
+            blocks.append((opening[2].lower(), "\n".join(inside).rstrip().removesuffix(fence)))
+        else:
+            prose.append(line)
+    return "\n".join(prose), blocks
 
 
 def _is_program(text: str) -> bool:

@@ -38,8 +38,8 @@ class Stages:
     # What the model last said beside the code.
     note: str = ""
     repairs: int = 0
-    # Each script that was sent to run, and how that went.
-    runs: list[tuple[str, Outcome]] = field(default_factory=list)
+    # The calls of `run_code`, as a turn reports them.
+    made: list[Json] = field(default_factory=list)
 
     async def run(self) -> Outcome:
         """Take the task, or `code` if generating is off, through every stage that is on."""
@@ -60,11 +60,10 @@ class Stages:
         self._tell("review")
         reply = await self._ask(prompts.REVIEW)
         revised, self.note = prompts.code_in(reply), _note(reply)
-        is_changed = bool(revised) and revised != self.code
-        if revised and is_changed:
+        is_changed = False
+        if revised and revised != self.code:
             is_changed = not await self.faults(revised) or bool(await self.faults(self.code))
-        if revised and is_changed:
-            self.code = revised
+            self.code = revised if is_changed else self.code
         self._tell("review", passed=not is_changed, detail=self.note)
 
     async def faults(self, code: str) -> list[str]:
@@ -84,7 +83,7 @@ class Stages:
                 outcome = await self._try()
         return outcome
 
-    async def validate(self) -> Outcome:
+    async def _validate(self) -> Outcome:
         self._tell("validate")
         faults = "\n".join(await self.faults(self.code))
         self._tell("validate", passed=not faults, detail=faults)
@@ -95,13 +94,15 @@ class Stages:
             return Outcome(
                 error=ToolError("The reply held no ```python block.", type="invalid_script")
             )
-        outcome = await self.validate() if self._is_on("validate") else Outcome()
+        outcome = await self._validate() if self._is_on("validate") else Outcome()
         return await self._execute() if outcome.ok and self._is_on("execute") else outcome
 
     async def _execute(self) -> Outcome:
         self._tell("execute")
-        outcome = await self.context.chosen_by("model").call(RUN_CODE, {"code": self.code})
-        self.runs.append((self.code, outcome))
+        made: Json = {"tool": RUN_CODE, "arguments": {"code": self.code}, "ok": False}
+        self.made.append(made)
+        outcome = await self.context.chosen_by("model").call(RUN_CODE, made["arguments"])
+        made["ok"] = outcome.ok
         is_waiting = outcome.error and outcome.error.type == "approval_required"
         detail = "It waits for approval." if is_waiting else str(outcome.error or "")
         self._tell("execute", passed=outcome.ok, detail=detail)

@@ -19,8 +19,6 @@ class Needs:
     tools: frozenset[Use]
     # Top-level packages, none of them optional.
     modules: frozenset[str]
-    # Why some of those files do not compile.
-    faults: tuple[str, ...]
 
     def tools_in(self, catalog: Catalog) -> set[str]:
         modules = modules_of(catalog)
@@ -80,7 +78,6 @@ class Program:
         return Needs(
             tools=frozenset(use for each in reached for use in self._uses.get(each, ())),
             modules=frozenset(modules - {"generated"}),
-            faults=tuple(self.faults[each] for each in sorted(reached & self.faults.keys())),
         )
 
     def file_of(self, module: str, importer: str) -> str | None:

@@ -64,8 +64,9 @@ def undefined_names(tree: ast.Module) -> dict[str, int]:
     from pyflakes import checker, messages
 
     class ScriptChecker(checker.Checker):
-        # Otherwise pyflakes objects to a top-level await, and reads nothing inside it.
-        AWAIT = checker.Checker.handleChildren
+        def AWAIT(self, node: ast.Await) -> None:
+            """Pyflakes itself objects to a top-level await, and reads nothing inside it."""
+            self.handleChildren(node)
 
     try:
         found = ScriptChecker(tree, withDoctest=False).messages

@@ -1,6 +1,7 @@
 """The source `skills`: those in the configured folders, and those that were uploaded."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -91,7 +92,8 @@ class Skills(Source):
 
     async def changed(self) -> None:
         seconds = self._config.refresh_seconds if self._config.folders else None
-        await asyncio.wait_for(self._is_behind.wait(), seconds)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._is_behind.wait(), seconds)
 
     def _declare(self) -> None:
         """An instance that never had a skill has no such source."""

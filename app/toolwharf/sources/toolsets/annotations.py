@@ -29,9 +29,7 @@ class Annotations:
         self._open: list[ast.AST] = []
 
     def shape(self, node: ast.expr | None, path: str) -> Shape:
-        self._steps += 1
-        if self._steps > MAX_STEPS:
-            raise Unreadable("its types are too large to spell out. Use dict for the inner parts.")
+        self._step()
         match node:
             case None:
                 return Shape({})
@@ -48,6 +46,11 @@ class Annotations:
         if found := self._definition(node, path):
             return self._defined(*found)
         return shapes.SIMPLE.get(last_name(node)) or self._generic(node, [], path)
+
+    def _step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise Unreadable("its types are too large to spell out. Use dict for the inner parts.")
 
     def _generic(self, head: ast.expr, parts: list[ast.expr], path: str) -> Shape:
         name = last_name(head)
@@ -118,6 +121,7 @@ class Annotations:
         return Shape(fields.schema, lambda v: f"{maker}(**{inner(v)})", fields.modules | {module})
 
     def _members(self, node: ast.ClassDef, path: str) -> dict[str, Member]:
+        self._step()
         members: dict[str, Member] = {}
         is_known = _is_built(node) or "TypedDict" in map(last_name, node.bases)
         for base in node.bases:

@@ -18,6 +18,7 @@ from toolwharf.sandbox.imports import python_name
 from toolwharf.sources.bundles.files import Files, check_size
 from toolwharf.sources.bundles.program import Needs, Program, runnable
 from toolwharf.sources.bundles.python import Function, last_name, source_text
+from toolwharf.sources.functions import describe_docstring
 from toolwharf.sources.toolsets import shapes
 from toolwharf.sources.toolsets.annotations import Annotations, module_name
 from toolwharf.sources.toolsets.shapes import Member, Shape, Unreadable
@@ -148,7 +149,7 @@ def _read_function(
     except Unreadable:
         output = None  # a DataFrame, say, which the sandbox turns into JSON as best it can
     needs = program.needs(path, function=node.name)
-    described = options.get("description") or " ".join((docstring.description or "").split())
+    described = options.get("description") or describe_docstring(docstring)
     return ToolFunction(
         name=options["name"],
         description=described or options["name"].replace("_", " ").capitalize(),
