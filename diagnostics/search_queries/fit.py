@@ -23,7 +23,7 @@ from toolwharf.search.config import DEFAULT_EMBEDDING_MODEL
 from toolwharf.search.encoder import Encoder
 from toolwharf.search.index import SourceIndex
 from toolwharf.search.query import Clause, parse
-from toolwharf.search.ranking import CONTEXT_SHARE, candidates, source_prior
+from toolwharf.search.ranking import CONTEXT_SHARE, candidates, prior
 from toolwharf.search.scope import Scope
 from toolwharf.search.signals import signals
 from toolwharf.search.vectors import Embedder, SourceVectors
@@ -82,7 +82,7 @@ class Corpus:
             wanted = [at for need in needs if len(at := np.flatnonzero(np.isin(rows, need)))]
             if wanted:
                 table = np.array([[values[rows] for values in f.values()] for f in found])
-                priors = np.array([source_prior(clause, scope)[rows] for clause in clauses])
+                priors = np.array([prior(clause, scope)[rows] for clause in clauses])
                 share = mix.share / len(mix.cases) / len(wanted)
                 yield Example(_blend(table.transpose(0, 2, 1)), _blend(priors), wanted, share)
 

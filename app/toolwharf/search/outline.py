@@ -14,7 +14,7 @@ MAX_SUMMARY_WORDS = 16
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
 _MARKUP = re.compile(r"\]\([^)\s]*\)|https?://\S+|</?\w[^<>]{0,200}>|[*`#\[\]]")
 _PARAMETER = re.compile(r"\{([^{}]*)\}")
-_DEPRECATED = re.compile(r"^\W{0,8}deprecated\b", re.IGNORECASE | re.MULTILINE)
+_DEPRECATED = re.compile(r"\A\W{0,8}deprecated\b|\bdeprecated\.\Z", re.IGNORECASE)
 _PLUMBING = re.compile(r"api|apis|rest|json|v\d+(?:(?:alpha|beta)\d*)?|\d+")
 _SEARCHES = frozenset({"search", "lookup", "find"})
 _OWN = frozenset({"me", "@me", "my", "self", "current"})

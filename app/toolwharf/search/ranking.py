@@ -29,6 +29,7 @@ NAMED_SOURCE_BONUS = 4
 # Twice the tools do not make a source twice as likely to be wanted.
 SIZE_PENALTY = 0.7
 SMALL_SOURCE = 50
+DEPRECATED_PENALTY = 1
 # A tool that shares no word with the request needs this cosine, and the best of them the second.
 MIN_MEANING = 0.1
 MIN_BEST_MEANING = 0.3
@@ -85,7 +86,7 @@ def _chances(
 ) -> Chances:
     evidence = [signals(clause, scope, vectors) for clause in clauses]
     scores = [
-        _score(found) + source_prior(clause, scope)
+        _score(found) + prior(clause, scope)
         for found, clause in zip(evidence, clauses, strict=True)
     ]
     rows = np.flatnonzero(candidates(clauses[0], evidence[0], scope, visible))
@@ -110,11 +111,11 @@ def _score(found: Signals) -> Chances:
     return score
 
 
-def source_prior(clause: Clause, scope: Scope) -> Chances:
-    """What a tool's score gains or loses by its source alone."""
+def prior(clause: Clause, scope: Scope) -> Chances:
+    """What a tool's score gains or loses by rule, where the labelled requests cannot say."""
     sizes = np.array([max(SMALL_SOURCE, len(index.tools)) for index in scope.indexes])
-    priors: Chances = NAMED_SOURCE_BONUS * _named(clause, scope) - SIZE_PENALTY * np.log(sizes)
-    return priors[scope.sources]
+    by_source: Chances = NAMED_SOURCE_BONUS * _named(clause, scope) - SIZE_PENALTY * np.log(sizes)
+    return by_source[scope.sources] - DEPRECATED_PENALTY * scope.traits["deprecated"]
 
 
 def _named(clause: Clause, scope: Scope) -> Mask:

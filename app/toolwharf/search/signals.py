@@ -57,7 +57,7 @@ def _from_words(clause: Clause, scope: Scope) -> Signals:
         "words": words,
         # What one operation on a resource says about it holds for the others too.
         "words of collection": best_of_collection[scope.collections],
-        "request covered": concepts / max(1, len(spoken)),
+        "request covered": concepts / np.float32(max(1, len(spoken))),
         "subject covered": subject,
         "head covered": head,
         "object": _object(clause, scope),
@@ -86,10 +86,7 @@ def _from_shape(clause: Clause, scope: Scope) -> Signals:
     return {
         "intent": fit,
         "intent, rest": fit * traits["rest"],
-        **{
-            name: traits[name]
-            for name in ("rest", "depth", "richness", "bulk", "twin", "deprecated")
-        },
+        **{name: traits[name] for name in ("rest", "depth", "richness", "bulk", "twin")},
         "parameters, named": traits["parameters"] * clause.has_name,
         "parameters, id": traits["parameters"] * clause.has_id,
         "own": traits["own"] * clause.is_own,
