@@ -118,6 +118,11 @@ async def test_what_only_resembles_a_think_tag_is_content(model, wire, text):
     assert (await ask(model()))[1] == text
 
 
+async def test_a_reply_does_not_open_with_a_blank_line(model, wire):
+    wire.play(said("\n\n  Yes."))
+    assert (await ask(model()))[1] == "  Yes."
+
+
 async def test_running_out_of_tokens_while_thinking_leaves_no_content(model, wire):
     wire.play(said("<think>So far</th", "length"))
     reply, _ = await ask(model())

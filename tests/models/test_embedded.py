@@ -159,6 +159,10 @@ async def test_one_locked_child_serves_both_profiles_and_is_restarted(open_model
     with pytest.raises(RequestError, match="context_tokens"):
         await ask(models.get("default"), [{"role": "user", "content": "x" * 9000}])
 
+    heard, long = [], ModelRequest(messages=[{"role": "user", "content": "y" * 500}])
+    await models.get("default").complete(long, heard.append)
+    assert heard[0].text.startswith("Reading the prompt: ")
+
     os.kill(child, signal.SIGKILL)
     assert (await ask(models.get("default")))[1] == "xxx"
     await models.close()

@@ -241,6 +241,14 @@ async def test_ollama_is_told_the_context_window_and_given_native_tools(model, w
     assert (wire.body["options"]["num_ctx"], len(wire.body["tools"])) == (9000, 1)
 
 
+async def test_a_pool_can_follow_a_closed_one(open_models, wire):
+    wire.play(openai_answer(True, "a"))
+    for _ in range(2):
+        models = open_models(a={"model": "azure/test", "base_url": wire.origin, "api_key": KEY})
+        assert (await ask(models.get("a")))[1] == "Looking."
+        await models.close()
+
+
 async def test_a_provider_that_litellm_does_not_know_is_named(open_models, wire):
     models = open_models(default={"model": "meta-llama/test", "base_url": wire.origin})
     await models.start()

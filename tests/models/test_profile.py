@@ -55,7 +55,7 @@ def test_a_wrong_profile_is_refused_with_the_remedy(fields, remedy):
 
 def test_the_embedded_model_has_a_small_tool_budget():
     profiles = ({}, {"base_url": URL}, {"tool_budget_tokens": 0})
-    assert [ModelProfile(**fields).tool_budget for fields in profiles] == [1200, 3500, 0]
+    assert [ModelProfile(**fields).tool_budget for fields in profiles] == [1500, 3500, 0]
 
 
 def test_secrets_are_not_in_the_repr():

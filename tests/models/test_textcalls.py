@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from tests.models.wire import HELLO, Answer, ask, calls_of, chunk, ending, said, tool
+from tests.models.wire import HELLO, Answer, after_a_call, ask, calls_of, chunk, ending, said, tool
+from toolwharf.models.embedded.tagged import TaggedModel
 from toolwharf.models.protocol import ModelRequest
 
 TOOLS = [tool("add"), tool("now")]
@@ -65,6 +66,17 @@ async def test_json_about_something_else_streams_while_it_is_written(model, wire
     request = ModelRequest(messages=HELLO, tools=TOOLS)
     await model().complete(request, lambda delta: (deltas.append(delta.text), heard.set()))
     assert deltas == [text, ": 1}"]
+
+
+@pytest.mark.parametrize("template", ["{{ xml_tools }}", "{{ messages }}"])
+async def test_a_small_model_is_shown_its_tools_once_and_its_history_as_text(model, wire, template):
+    await ask(TaggedModel(model(), template), after_a_call("add", '{"a":1}', "2"), TOOLS)
+    listed = wire.body.get("chat_template_kwargs", {}).get("xml_tools", [])
+    *system, _, call, result = (message["content"] for message in wire.body["messages"])
+    assert (len(listed), len(system)) == ((2, 0) if "xml_tools" in template else (0, 1))
+    assert '"name":"now"' in "".join(listed + system)
+    assert call == f"<tool_call>\n{ADD}\n</tool_call>"
+    assert result.startswith("<tool_response>\n2\n</tool_response>")
 
 
 async def test_with_no_tools_offered_nothing_is_a_call(model, wire):

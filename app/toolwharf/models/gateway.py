@@ -68,6 +68,8 @@ class GatewayModel:
     async def close(self) -> None:
         if self._loading and (litellm := await self._loading):
             await litellm.close_litellm_async_clients()
+            # It would hand the closed clients to the next pool in this process.
+            litellm.in_memory_llm_clients_cache.flush_cache()
 
     async def complete(
         self, request: ModelRequest, on_delta: Callable[[Delta], None] | None = None

@@ -55,7 +55,7 @@ class ModelProfile(BaseModel):
     tool_budget_tokens: int | None = Field(
         None,
         ge=0,
-        description="Room for tool definitions in the prompt. Default: 3500, or 1200 if embedded.",
+        description="Room for tool definitions in the prompt. Default: 3500, or 1500 if embedded.",
     )
     context_tokens: int | None = Field(
         None,
@@ -123,7 +123,8 @@ class ModelProfile(BaseModel):
     def tool_budget(self) -> int:
         if self.tool_budget_tokens is not None:
             return self.tool_budget_tokens
-        return 1200 if self.is_embedded else 3500
+        # The built-in tools and a small service fit whole, so the warmed prompt is the one used.
+        return 1500 if self.is_embedded else 3500
 
     @property
     def context_window(self) -> int:

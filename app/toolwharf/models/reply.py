@@ -10,6 +10,8 @@ from toolwharf.models.failures import Failures, error_text
 from toolwharf.models.protocol import Delta, ModelReply, Usage
 from toolwharf.models.thinking import ThinkTags
 
+LONG_PROMPT_TOKENS = 200
+
 _ENDINGS: dict[str, Literal["length", "content_filter"]] = {
     "length": "length",
     "max_tokens": "length",
@@ -97,6 +99,8 @@ class ReplyBuilder:
             self._usage = Usage(
                 int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
             )
+        if progress := chunk.get("prompt_progress"):
+            self._report(progress)
         if not (choices := chunk.get("choices")):
             return
         choice = choices[0]
@@ -124,6 +128,12 @@ class ReplyBuilder:
         for name in _MESSAGE_SIGNATURES:
             for block in delta.get(name) or ():
                 _add_block(self._signatures.setdefault(name, []), block)
+
+    def _report(self, progress: Json) -> None:
+        """llama.cpp can say how far it has read a prompt, which may take it minutes."""
+        done, total = progress["processed"], progress["total"]
+        if self._on_delta and done < total and total - progress["cache"] > LONG_PROMPT_TOKENS:
+            self._on_delta(Delta("status", f"Reading the prompt: {done / total:.0%}"))
 
     def _read_call(self, piece: Json) -> None:
         function = piece.get("function") or {}

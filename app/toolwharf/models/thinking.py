@@ -33,8 +33,9 @@ class ThinkTags:
         elif _OPEN.startswith(start):
             self._held = text
         else:
+            # A template that closes an empty thought for the model leaves a line break behind.
             self.feed = self._answer
-            self.feed(text)
+            self.feed(text.lstrip("\n"))
 
     def _inside(self, text: str) -> None:
         thought, closed, rest = (self._held + text).partition(_CLOSE)

@@ -55,6 +55,7 @@ class EmbeddedModel:
         defaults = {
             "max_tokens": profile.max_tokens or DEFAULT_MAX_TOKENS,
             "temperature": DEFAULT_TEMPERATURE,
+            "return_progress": True,
             "chat_template_kwargs": {"enable_thinking": False},
         }
         served = {
@@ -69,7 +70,7 @@ class EmbeddedModel:
         )
         template = (await direct.get("../props")).get("chat_template", "")
         # A template that cannot write earlier calls back, as SmolLM's cannot, is no use for tools.
-        return direct if "tool_calls" in template else TaggedModel(direct)
+        return direct if "tool_calls" in template else TaggedModel(direct, template)
 
 
 def _defuse(value: Any) -> Any:

@@ -23,14 +23,17 @@ To call a tool, reply with only:
 Take arguments from the conversation. Never make up an id: find it by name."""
 
 # Keywords that take time to read and that a small model makes no use of.
-_NOISE = ("additionalProperties", "title", "maxLength", "minLength")
+_NOISE = {"additionalProperties", "title", "maxLength", "minLength"}
+_NOISE |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 
-# A reply is either prose, or calls that name offered tools and are well-formed JSON.
+# A reply is either prose, or calls that name offered tools and are well-formed JSON. The tags are
+# optional: a model that is stopped from writing a bare call writes a made-up answer instead.
 # https://github.com/ggml-org/llama.cpp/blob/master/grammars/README.md
 _GRAMMAR = r"""
 prose ::= [^<{\[ \n] .*
 calls ::= call ("\n" call){0,7}
-call ::= "<tool_call>" gap "{\"name\": " name ", \"arguments\": " object "}" gap "</tool_call>"
+call ::= "<tool_call>" gap bare gap "</tool_call>" | bare
+bare ::= "{" gap "\"name\":" gap name "," gap "\"arguments\":" gap object gap "}"
 value ::= object | array | string | number | "true" | "false" | "null"
 object ::= "{" gap (member ("," gap member)* gap)? "}"
 member ::= string ":" gap value
@@ -44,22 +47,29 @@ gap ::= [ \n]?
 class TaggedModel:
     """Writes the prompt. `TextCalls`, around it, reads the calls."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, template: str) -> None:
         self._model = model
+        # SmolLM3's template can list tools, in the very words that the model was trained on.
+        self._template_lists_tools = "xml_tools" in template
 
     async def complete(
         self, request: ModelRequest, on_delta: Callable[[Delta], None] | None = None
     ) -> ModelReply:
         options = {k: v for k, v in request.options.items() if k not in TOOL_OPTIONS}
         functions = [tool["function"] for tool in request.tools]
-        if functions:
+        # The tools stay even when none may be used, because reading them is slow and the server
+        # skips whatever start a prompt shares with an earlier one.
+        listing = [dumps(f | {"parameters": _quiet(f["parameters"])}) for f in functions]
+        preamble = ""
+        if listing:
             options = _constrain(options, request)
-        # The tools come first and stay even when none may be used, because reading them is slow
-        # and the server skips whatever start a prompt shares with an earlier one.
-        listing = "\n".join(dumps(f | {"parameters": _quiet(f["parameters"])}) for f in functions)
+            if self._template_lists_tools:
+                options["chat_template_kwargs"] = {"enable_thinking": False, "xml_tools": listing}
+            else:
+                preamble = _PREAMBLE.format(tools="\n".join(listing))
         messages = retell(
             request.messages,
-            preamble=_PREAMBLE.format(tools=listing) if functions else "",
+            preamble=preamble,
             write_assistant=_write_assistant,
             write_result=lambda result: f"<tool_response>\n{result}\n</tool_response>",
             closing=_closing(request),
