@@ -9,16 +9,43 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from toolwharf.api import approvals, chat, conversations, keys, notes, runs, sources, status, tools
+from toolwharf.api import (
+    approvals,
+    chat,
+    conversations,
+    keys,
+    notes,
+    registries,
+    runs,
+    skills,
+    sources,
+    status,
+    tools,
+    toolsets,
+)
 from toolwharf.api.access import Access
 from toolwharf.api.config import Limits
+from toolwharf.api.console import serve_console
 from toolwharf.api.guard import Guard
 from toolwharf.api.mcp.routes import McpEndpoint
 from toolwharf.api.replies import ErrorBody, answer_errors_in_shape
 from toolwharf.api.services import Services
 from toolwharf.core.jsontext import Json
 
-_RESOURCES = (chat, tools, sources, approvals, conversations, runs, notes, keys, status)
+_RESOURCES = (
+    chat,
+    tools,
+    sources,
+    toolsets,
+    registries,
+    skills,
+    approvals,
+    conversations,
+    runs,
+    notes,
+    keys,
+    status,
+)
 
 
 class _Api(FastAPI):
@@ -55,6 +82,8 @@ def build_app(
         title="toolwharf",
         version=version("toolwharf"),
         lifespan=lifespan,
+        # FastAPI's own pages load their scripts from a CDN.
+        docs_url=None,
         redoc_url=None,
         responses={"default": {"model": ErrorBody, "description": "An error"}},
     )
@@ -62,6 +91,7 @@ def build_app(
         app.include_router(resource.router)
     for path in ("/mcp", "/mcp/sse", "/mcp/messages"):
         app.router.routes.append(Route(path, _Mcp()))
+    serve_console(app)
     answer_errors_in_shape(app)
     app.add_middleware(Guard, access=access, limits=limits)
     if access.cors_origins:

@@ -14,7 +14,7 @@ from toolwharf.core.errors import NotFound
 from toolwharf.core.jsontext import Json
 from toolwharf.core.registry import Declarer, Entry, Status
 from toolwharf.core.source import Listing, Skipped
-from toolwharf.sources.kinds import AnySourceConfig
+from toolwharf.sources.kinds import AnySourceConfig, open_source
 
 router = APIRouter(prefix="/v1/sources", tags=["sources"])
 
@@ -33,12 +33,39 @@ class SourceView(BaseModel):
     details: Json = {}
 
 
+class SourceCheck(BaseModel):
+    title: str
+    tool_count: int
+    write_count: int = Field(description="How many of the tools change something.")
+    skipped: list[Skipped]
+    details: Json
+
+
 @router.get("", response_model=PageOf[SourceView])
 async def list_sources(caller: AnyKey, services: Wired, window: Paging) -> Response:
     """A user's key sees the sources that it has tools in, and nothing of how they are set up."""
     entries = [e for n, e in sorted(services.registry.entries.items()) if n > (window.after or "")]
     views = [view for entry in entries if (view := _view(entry, caller, services))]
     return JsonReply({"data": views[: window.limit], "has_more": len(views) > window.limit})
+
+
+@router.post("/check", response_model=SourceCheck)
+async def check_source(body: Annotated[AnySourceConfig, Body()], caller: AdminKey) -> Response:
+    """Load a declaration and say what it would give, storing nothing."""
+    source = open_source("source", body, None)
+    try:
+        listing = await source.load()
+    finally:
+        await source.close()
+    tools = body.admit(listing.tools)
+    found = SourceCheck(
+        title=listing.title,
+        tool_count=len(tools),
+        write_count=sum(tool.effect == "write" for tool in tools),
+        skipped=list(listing.skipped),
+        details=listing.details,
+    )
+    return JsonReply(found)
 
 
 @router.get("/{name}", response_model=SourceView)
