@@ -28,6 +28,10 @@ def create_shop():
     def get_logo():
         return Response(PNG, media_type="image/png")
 
+    @app.get("/echo", operation_id="echo", summary="Repeat a JSON value")
+    def echo(value: str):
+        return Response(value, media_type="application/json")
+
     @app.get("/wide.json", include_in_schema=False)
     def wide():
         return wide_document(1500)

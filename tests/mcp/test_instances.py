@@ -20,7 +20,7 @@ def near(service, model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("near")
     servers = {"mcpServers": {"sea": plain_server(folder, TIDES, "entrench")}}
     (folder / "claude_desktop_config.json").write_text(json.dumps(servers))
-    config = {"mcpServers": "claude_desktop_config.json"}
+    config = {"mcpServers": "claude_desktop_config.json", "limits": {"drain_seconds": 3600}}
     with Service(folder, config=config, model_base_url=model.url) as near:
         near.add_source("far", type="mcp", url=f"{service.url}/mcp", headers=AS_ADMIN)
         wait_for(lambda: near.http.get("/v1/tools/sea__get-tides").is_success)
@@ -50,6 +50,12 @@ def test_one_instance_calls_anothers_openapi_tool(near):
     assert len(near.call("far__shop__list_items", {"count": 5000})["result"]) == 5000
     assert near.call("far__shop__get_logo")["result"]["content_base64"]
     assert near.http.get("/v1/tools/far__shop__get_item").json()["effect"] == "read"
+
+
+@pytest.mark.parametrize("value", [None, 0, False, "", "[]", "null", [], {"a": [None]}])
+def test_any_value_crosses_unchanged(near, service, value):
+    arguments = {"value": json.dumps(value)}
+    assert near.call("far__shop__echo", arguments) == service.call("shop__echo", arguments)
 
 
 def test_the_far_instance_keeps_its_own_gate(near, deleted):
@@ -83,14 +89,14 @@ def test_no_child_outlives_a_killed_service(near):
     near.start()
 
 
-async def test_clients_that_only_listen_do_not_hold_up_a_stop(tmp_path):
-    with Service(tmp_path, config={"limits": {"drain_seconds": 3600}}) as service:
-        async with (
-            connect(service, "handshake"),
-            connect(service, "sse"),
-            connect(service) as client,
-            client.listen(tools_list_changed=True),
-        ):
-            service.process.send_signal(signal.SIGTERM)
-            await asyncio.to_thread(service.process.wait, 60)
-    assert "Traceback" not in service.log
+async def test_clients_that_only_listen_do_not_hold_up_a_stop(near):
+    """Last in this file, since it leaves the instance stopped."""
+    async with (
+        connect(near, "handshake"),
+        connect(near, "sse"),
+        connect(near) as client,
+        client.listen(tools_list_changed=True),
+    ):
+        near.process.send_signal(signal.SIGTERM)
+        await asyncio.to_thread(near.process.wait, 60)
+    assert "Traceback" not in near.log

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from mcp import MCPError, types
 
-from tests.mcp.clients import WAYS, call, connect, listed
+from tests.mcp.clients import WAYS, Person, call, connect, listed
 from tests.mcp.shop import PNG
 
 ANCHOR = {"id": 7, "name": "Anchor", "note": None}
@@ -123,9 +123,22 @@ async def test_the_agent_answers_and_keeps_the_conversation(service, agent_model
     assert "Anchor" in agent_model.tool_results()[0]
 
 
+async def test_code_is_written_run_and_saved_as_a_tool(service, agent_model):
+    code = 'def double(n: int) -> int:\n    """Double a number."""\n    return 2 * n\n'
+    agent_model.play(f"```python\n{code}print(double(21))\n```")
+    async with connect(service, elicitation_callback=Person("accept")) as client:
+        for tool, expected in [("generate_code", "def double"), ("run_full_pipeline", "42")]:
+            result = await client.call_tool(tool, {"task": "Double 21"})
+            assert not result.is_error
+            assert expected in result.content[0].text
+        await call(client, "save_new_tool", name="sums", code=code)
+        assert await call(client, "sums__double", n=4) == 8
+    service.http.delete("/v1/toolsets/sums")
+
+
 async def test_only_an_admin_switches_tools(service):
     async with connect(service, key=service.new_key()) as user:
-        assert "toggle_tool" not in await listed(user)
+        assert (await listed(user)).keys().isdisjoint({"toggle_tool", "save_new_tool"})
         refused = await call(user, "toggle_tool", name="shop__get_logo", enabled=False)
         assert refused["error"]["type"] == "unknown_tool"
     async with connect(service) as admin:

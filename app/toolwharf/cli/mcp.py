@@ -1,12 +1,13 @@
 """`toolwharf mcp`."""
 
-import os
 import signal
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from toolwharf.cli.logins import key_for, service_url
+from toolwharf.cli.output import Failure
 from toolwharf.cli.serve import ConfigOption, OpenAPIOption
 from toolwharf.core.errors import SettingsError
 
@@ -14,6 +15,7 @@ Approval = Literal["never", "writes", "always"]
 
 
 def mcp(
+    context: typer.Context,
     config: ConfigOption = None,
     openapi: OpenAPIOption = None,
     approval: Annotated[
@@ -25,10 +27,11 @@ def mcp(
     ] = False,
     url: Annotated[
         str | None,
-        typer.Option(help="Pass everything on to this running service, with TOOLWHARF_API_KEY."),
+        typer.Option(help="Pass everything on to this running service."),
     ] = None,
 ) -> None:
     """Be an MCP server on standard input and output. Needs no running service."""
+    url = url or context.find_root().params["service"]
     if url and (config or openapi):
         raise typer.BadParameter("the service at --url has its own sources.", param_hint="--url")
     if approval and not openapi:
@@ -37,10 +40,10 @@ def mcp(
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         if url:
-            _bridge(url, wants_all)
+            _bridge(service_url(url.rstrip("/").removesuffix("/mcp")), wants_all)
         else:
             _serve(config, openapi or [], approval, wants_all)
-    except SettingsError as error:
+    except (SettingsError, Failure) as error:
         typer.echo(f"toolwharf cannot start.\n{error}", err=True)
         raise typer.Exit(2) from None
 
@@ -50,8 +53,7 @@ def _bridge(url: str, wants_all: bool) -> None:
 
     from toolwharf.api.mcp.bridge import bridge
 
-    key = os.environ.get("TOOLWHARF_API_KEY", "").strip()
-    asyncio.run(bridge(url, key, wants_all=wants_all))
+    asyncio.run(bridge(url, key_for(url), wants_all=wants_all))
 
 
 def _serve(

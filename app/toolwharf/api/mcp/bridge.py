@@ -16,9 +16,9 @@ CONNECT_SECONDS = 10
 MAX_EVENT_BYTES = 2**27
 
 
-async def bridge(url: str, key: str | None, *, wants_all: bool) -> None:
-    """Run until the host closes its end. `url` is the service's, with or without /mcp."""
-    endpoint = url.rstrip("/").removesuffix("/mcp") + "/mcp" + "?tools=all" * wants_all
+async def bridge(url: str, key: str, *, wants_all: bool) -> None:
+    """Run until the host closes its end."""
+    endpoint = f"{url}/mcp?tools=all" if wants_all else f"{url}/mcp"
     async with httpx2.AsyncClient(
         headers={"authorization": f"Bearer {key}"} if key else {},
         # A call's deadline is the service's to keep.
@@ -54,7 +54,9 @@ async def _check(client: httpx2.AsyncClient, endpoint: str) -> None:
             "leave --url out to run without one."
         ) from None
     if reply.status_code == 401:
-        raise SettingsError("The service wants a valid key. Set TOOLWHARF_API_KEY.")
+        raise SettingsError(
+            "The service wants a valid key. Set TOOLWHARF_API_KEY, or run `toolwharf login`."
+        )
     if not reply.is_success:
         raise SettingsError(f"The service answered HTTP {reply.status_code}. Check --url.")
 

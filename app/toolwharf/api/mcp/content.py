@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from mcp import types
 
+from toolwharf.api.mcp.visit import Visit
 from toolwharf.core.events import Outcome
 from toolwharf.core.jsontext import Json, dumps
 
@@ -27,15 +28,19 @@ def split_files(result: Any) -> tuple[Any, list[types.ContentBlock]]:
 
 
 def as_result(
-    outcome: Outcome, blocks: list[types.ContentBlock], *, any_structure: bool
+    outcome: Outcome, blocks: list[types.ContentBlock], visit: Visit
 ) -> types.CallToolResult:
-    """Before 2026-07-28 structured content had to be an object."""
+    """Give a value as text, and as structured content too where the revision allows."""
     value = {"error": outcome.error.as_json()} if outcome.error else outcome.result
     text = value.encode(errors="replace").decode() if isinstance(value, str) else dumps(value)
-    is_structured = isinstance(value, dict) or any_structure
+    # Another instance must get the very value, and could not tell "null" or "[]" from text.
+    if visit.is_peer and value is None:
+        return types.CallToolResult(content=[])
+    is_worth_repeating = visit.is_peer or not isinstance(value, str)
+    is_structured = isinstance(value, dict) or (visit.is_stateless_era and is_worth_repeating)
     return types.CallToolResult(
         content=[types.TextContent(text=text), *blocks],
-        structured_content=value if is_structured and not isinstance(value, str) else None,
+        structured_content=value if is_structured else None,
         is_error=not outcome.ok,
     )
 

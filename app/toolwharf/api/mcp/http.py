@@ -18,7 +18,7 @@ from toolwharf.api.mcp.changes import Changes
 from toolwharf.api.mcp.server import ToolServer
 from toolwharf.api.services import Services
 
-MAX_SESSIONS = 2000
+MAX_SESSIONS = 1000
 SESSION_HEADER = "mcp-session-id"
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import importlib
 from typing import TYPE_CHECKING
 
 from starlette.types import Receive, Scope, Send
+
+from toolwharf.sources.mcp.sdk import import_with_sdk
 
 if TYPE_CHECKING:
     from toolwharf.api.mcp.http import HttpTransports
@@ -37,7 +38,7 @@ class McpEndpoint:
     async def _start(self) -> HttpTransports:
         async with self._starting:
             if not self._transports:
-                await asyncio.to_thread(importlib.import_module, f"{__package__}.http")
+                await import_with_sdk(f"{__package__}.http")
                 from toolwharf.api.mcp.http import HttpTransports
 
                 self._transports = HttpTransports(self._services)

@@ -126,7 +126,7 @@ class ToolServer(Server[Any]):
         result, blocks = (outcome.result, []) if visit.is_peer else split_files(outcome.result)
         outcome = replace(outcome, result=result)
         if visit.wants_all or whole_text(outcome, MAX_RESULT_CHARS) is not None:
-            return as_result(outcome, blocks, any_structure=visit.is_stateless_era)
+            return as_result(outcome, blocks, visit)
         context = CallContext(
             dispatcher=self._services.dispatcher,
             caller=visit.caller,

@@ -20,6 +20,8 @@ def read_result(reply: Json, *, has_output_schema: bool) -> Any:
     if reply.get("isError"):
         said = text or (dumps(structured) if structured else "The tool failed, and gave no reason.")
         raise ToolError(said[:MAX_ERROR_CHARS])
+    if not blocks:
+        return structured
     attachments = [_attachment(block) for block in blocks if block["type"] != "text"]
     if structured is None:
         return {"text": text, "attachments": attachments} if attachments else _parsed(text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib
 import json
 import logging
 import time
@@ -16,6 +15,7 @@ from toolwharf.core.jsontext import Json, digest, encode
 from toolwharf.core.source import Listing, Source
 from toolwharf.sources.mcp.config import McpConfig
 from toolwharf.sources.mcp.results import read_result
+from toolwharf.sources.mcp.sdk import import_with_sdk
 from toolwharf.sources.mcp.tools import build_listing
 
 if TYPE_CHECKING:
@@ -106,8 +106,7 @@ class McpSource(Source):
                     logger.warning("Source %s: %s Connecting again.", self._name, error)
             await old.close()
             self._stirred.clear()
-        # The SDK is slow and large to import, and many instances never need it.
-        await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
+        await import_with_sdk(f"{__package__}.connection")
         from toolwharf.sources.mcp.connection import Connection
 
         self._connection = Connection(self._name, self._config, self._folder, self._stirred.set)
