@@ -1,0 +1,46 @@
+// Keep a script that worked, as a tool of its own.
+import { api } from "../api.js";
+import { nameFrom } from "../format.js";
+import { html, useState } from "../html.js";
+import { Button, Check, Field, Form } from "../parts/controls.js";
+import { Dialog, Submit, toast } from "../parts/dialogs.js";
+import { useAction } from "../state.js";
+
+export function SaveAsTool({ code }) {
+  const [isOpen, setOpen] = useState(false);
+  return html`
+    <${Button} kind="quiet" icon="package" onClick=${() => setOpen(true)}>Save as tool<//>
+    ${isOpen && html`<${SaveForm} script=${code} onClose=${() => setOpen(false)} />`}`;
+}
+
+function SaveForm({ script, onClose }) {
+  const [code, setCode] = useState(script);
+  const functions = [...code.matchAll(/^(?:async +)?def +([^\W_]\w*)/gm)].map(([, name]) => name);
+  const save = useAction(async (fields) => {
+    const saved = await api.post("toolsets", {
+      name: fields.name.trim(),
+      code,
+      function: fields.function,
+      description: fields.description.trim() || undefined,
+      replace: "replace" in fields,
+    });
+    toast(`Saved as ${saved.tools[0]?.name ?? saved.name}`);
+    onClose();
+  });
+  const hint = functions.length
+    ? "The function becomes the tool. The lines that tried it are commented out."
+    : "A tool is a function. Put the work in one, with parameters for what should vary.";
+  return html`
+    <${Dialog} title="Save as tool" onClose=${onClose}>
+      <${Form} action=${save}>
+        <${Field} label="Name" name="name" required autofocus defaultValue=${nameFrom(functions.at(-1) ?? "")} />
+        <${Field} label="Description" note="optional" name="description"
+          hint="Tells a model when to use it. Left empty, the docstring is used." />
+        <${Field} label="Code" rows="9" value=${code} onValue=${setCode} hint=${hint} />
+        ${functions.length > 1 && html`
+          <${Field} label="Function" name="function" options=${functions.toReversed().map((name) => [name, name])} />`}
+        <${Check} name="replace">Add a version if this name is taken<//>
+        <${Submit} action=${save} onCancel=${onClose}>Save<//>
+      <//>
+    <//>`;
+}

@@ -1,0 +1,147 @@
+// One question and its reply: text, calls, stages and approvals.
+import { api, isAdmin, path, session } from "../api.js";
+import { count, duration, joined, words } from "../format.js";
+import { html, useState } from "../html.js";
+import { ApprovalCard, Decide } from "../parts/approval.js";
+import { CallCard, stateOf, StateIcon } from "../parts/call.js";
+import { Code } from "../parts/code.js";
+import { Button, Copy, Icon, Spinner } from "../parts/controls.js";
+import { Markdown } from "../parts/markdown.js";
+import { Fold, Notice } from "../parts/page.js";
+import { link } from "../route.js";
+import { activity, useLoad } from "../state.js";
+import { SaveAsTool } from "./save-as-tool.js";
+
+const ANSWER = /^(approve|deny)((?: ap_\w+)+)$/;
+const STAGE_STATES = { started: "running", passed: "ok", failed: "failed" };
+
+export function Turn({ turn, conversation, isReadOnly }) {
+  turn.use();
+  const approvals = turn.report?.approvals ?? [];
+  const parts = shownParts(turn.parts, approvals);
+  const last = turn.parts.at(-1);
+  const isQuiet = turn.state === "running" && last?.kind !== "text" && !last?.call?.isRunning;
+  return html`
+    <article class="turn" aria-busy=${String(turn.state === "running")}>
+      <${Question} text=${turn.question} />
+      <div class="reply">
+        ${parts.map((part) => html`<${Part} part=${part} turn=${turn} />`)}
+        ${approvals.map((asked) => html`
+          <${Approval} key=${asked.id} asked=${asked} conversation=${conversation} isReadOnly=${isReadOnly} />`)}
+        ${!isReadOnly && html`<${ApproveAll} approvals=${approvals} turn=${turn} conversation=${conversation} />`}
+        ${isQuiet && html`<p class="working" role="status"><${Spinner} />${turn.status ?? "Working"}</p>`}
+        ${turn.isCutShort && html`<${Notice}>The model reached its limit of length here.<//>`}
+        ${turn.error && html`<${Unfinished} turn=${turn} conversation=${conversation} />`}
+        ${turn.state === "done" && html`<${Footer} turn=${turn} parts=${parts} />`}
+      </div>
+    </article>`;
+}
+
+/** The service also asks for approval in words, for clients with no buttons. The card replaces them. */
+function shownParts(parts, approvals) {
+  if (!approvals.length) return parts;
+  const opening = `\`${approvals[0].tool}\` waits for approval:`;
+  const asking = parts.findLast(({ kind }) => kind === "text");
+  return parts
+    .map((part) => (part === asking ? { ...part, text: part.text.split(opening)[0] } : part))
+    .filter(({ call, text }) => (call ? stateOf(call) !== "held" : text?.trim() !== ""));
+}
+
+function Question({ text }) {
+  const [, decision] = ANSWER.exec(text) ?? [];
+  if (!decision) return html`<p class="question" dir="auto">${text}</p>`;
+  const icon = decision === "approve" ? "check" : "x";
+  return html`<p class="question answer"><${Icon} name=${icon} />${words(decision)}</p>`;
+}
+
+function Part({ part, turn }) {
+  switch (part.kind) {
+    case "call":
+      return html`<${CallCard} call=${part.call} inner=${turn.inner} />`;
+    case "stages":
+      return html`<${Stages} stages=${part.stages} isLive=${turn.state === "running"} />`;
+    case "reasoning":
+      return html`<${Fold} summary="Reasoning">${() => html`<p class="reasoning">${part.text.trim()}</p>`}<//>`;
+    default:
+      return html`<${Markdown} text=${part.text} />`;
+  }
+}
+
+function Stages({ stages, isLive }) {
+  const [open, setOpen] = useState(null);
+  const state = ({ status }) => (status === "started" && !isLive ? "unknown" : STAGE_STATES[status]);
+  return html`
+    <ol class="stages" aria-label="Stages">
+      ${stages.map((stage) => html`
+        <li>
+          <button disabled=${!stage.detail} aria-expanded=${String(stage === open)}
+            onClick=${() => setOpen(stage === open ? null : stage)}>
+            <${StateIcon} state=${state(stage)} />${words(stage.name)}
+          </button>
+        </li>`)}
+    </ol>
+    ${open && html`
+      <${Code} text=${open.detail} language=${["generate", "repair"].includes(open.name) ? "python" : ""} />`}`;
+}
+
+function Approval({ asked, conversation, isReadOnly }) {
+  // It may be decided elsewhere, so its standing is read again for as long as it is open.
+  const [isSettled, setSettled] = useState(false);
+  const round = activity.use();
+  const { data } = useLoad(async () => {
+    const approval = await api.get(path`approvals/${asked.id}`).catch((error) => {
+      if (error.status === 404) return { ...asked, status: "expired" };
+      throw error;
+    });
+    setSettled(!["pending", "running"].includes(approval.status));
+    return approval;
+  }, [isSettled || round]);
+  const approval = data ?? { ...asked, status: "pending" };
+  const answer = (decision) => conversation.ask(`${decision} ${asked.id}`);
+  const last = conversation.turns.at(-1);
+  const isUnheard = !last.error && last.report?.approvals.includes(asked);
+  const decision = { approved: "approve", denied: "deny" }[approval.status];
+
+  let [about, actions] = [];
+  if (!isReadOnly && approval.status === "pending") {
+    about = session.me.may_approve ? "Nothing is sent until you approve." : "An admin has to approve this.";
+    actions = html`<${Decide} onDecide=${answer} disabled=${conversation.isBusy} />`;
+  } else if (!isReadOnly && decision && isUnheard) {
+    about = "This was decided elsewhere.";
+    actions = html`<${Button} kind="primary" onClick=${() => answer(decision)}>Continue<//>`;
+  }
+  return html`<${ApprovalCard} approval=${approval} about=${about} actions=${actions} />`;
+}
+
+function ApproveAll({ approvals, turn, conversation }) {
+  if (approvals.length < 2 || !session.me.may_approve || turn !== conversation.turns.at(-1)) {
+    return null;
+  }
+  const answer = () => conversation.ask(`approve ${approvals.map(({ id }) => id).join(" ")}`);
+  return html`
+    <div class="actions end"><${Button} onClick=${answer}>Approve all ${approvals.length}<//></div>`;
+}
+
+function Unfinished({ turn, conversation }) {
+  const isStopped = turn.state === "stopped";
+  const action = turn === conversation.turns.at(-1) && html`
+    <${Button} onClick=${() => conversation.retry()}>Ask again<//>`;
+  return html`
+    <${Notice} tone=${isStopped ? "plain" : "bad"} action=${action}>
+      ${isStopped ? "Stopped. The agent will not remember this turn." : turn.error.message}
+      ${turn.calls.size > 0 && " The calls above were not undone."}
+    <//>`;
+}
+
+function Footer({ turn, parts }) {
+  const { run_id: runId, calls } = turn.report;
+  const script = calls.findLast(({ tool, ok }) => tool === "run_code" && ok)?.arguments.code;
+  const text = parts.flatMap((part) => (part.kind === "text" ? part.text.trim() : [])).join("\n\n");
+  const cost = joined(duration(turn.seconds), turn.tokens && count(turn.tokens, "token"));
+  return html`
+    <footer>
+      <a href=${link("runs", runId)} title="See this run’s timeline"><${Icon} name="activity" />${cost || "Timeline"}</a>
+      ${text && html`<${Copy} text=${text} label="Copy the reply" />`}
+      ${script && isAdmin() && html`<${SaveAsTool} code=${script} />`}
+    </footer>`;
+}

@@ -1,0 +1,7 @@
+// Preact, with templates in place of JSX. Whatever a template is given stays text.
+import htm from "./vendor/htm.js";
+import { h } from "./vendor/preact.js";
+
+export const html = htm.bind(h);
+export { h, render } from "./vendor/preact.js";
+export * from "./vendor/hooks.js";

@@ -1,0 +1,74 @@
+// What lies over the page. The browser's own dialog holds the focus and hears Escape.
+import { html, useLayoutEffect, useRef, useState } from "../html.js";
+import { useAction, Watched } from "../state.js";
+import { Button, IconButton } from "./controls.js";
+import { Problem } from "./page.js";
+
+/** `kind` is modal, sheet or menu. A modal holds a form, so a stray click does not close it. */
+export function Dialog({ kind = "modal", title, label = title, onClose, children }) {
+  const ref = useRef();
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog.showModal();
+    return () => dialog.close();
+  }, []);
+  const pressed = (event) => kind !== "modal" && event.target === ref.current && onClose();
+  const closed = (event) => event.target.isConnected && onClose();
+  return html`
+    <dialog ref=${ref} class=${kind} aria-label=${label} onClose=${closed} onMouseDown=${pressed}>
+      ${title ? html`
+        <div class="dialog-body stack">
+          <header><h2>${title}</h2><${IconButton} icon="x" label="Close" onClick=${onClose} /></header>
+          ${children}
+        </div>` : children}
+    </dialog>`;
+}
+
+/** The end of a form: what went wrong, a way back, and the button that sends it. */
+export const Submit = ({ action, onCancel, cancel = "Cancel", children }) => html`
+  <${Problem} error=${action.error} />
+  <div class="actions end">
+    <${Button} onClick=${onCancel}>${cancel}<//>
+    <${Button} kind="primary" type="submit" busy=${action.busy}>${children}<//>
+  </div>`;
+
+/** A button that asks first. `children` say what will be lost. */
+export function Destroy({ verb, what, compact, onConfirm, children }) {
+  const [isAsking, setAsking] = useState(false);
+  const [ask, close] = [() => setAsking(true), () => setAsking(false)];
+  const action = useAction(() => onConfirm().then(close));
+  return html`
+    ${compact
+      ? html`<${IconButton} icon="trash" label="${verb} ${what}" onClick=${ask} />`
+      : html`<${Button} icon="trash" onClick=${ask}>${verb}<//>`}
+    ${isAsking && html`
+      <${Dialog} title="${verb} ${what}?" onClose=${close}>
+        <p class="muted">${children}</p>
+        <${Problem} error=${action.error} />
+        <div class="actions end">
+          <${Button} autofocus onClick=${close}>Cancel<//>
+          <${Button} kind="danger" busy=${action.busy} onClick=${action.run}>${verb}<//>
+        </div>
+      <//>`}`;
+}
+
+const news = new Watched();
+
+/** Say that something worked. Failures are shown where they happened, and stay. */
+export function toast(text) {
+  news.text = text;
+  news.changed();
+}
+
+export function Toast() {
+  const ref = useRef();
+  useLayoutEffect(() => {
+    if (!news.text) return undefined;
+    const element = ref.current;
+    element.togglePopover(false); // so that it comes back above any dialog opened since
+    element.togglePopover(true);
+    const timer = setTimeout(() => element.togglePopover(false), 3500);
+    return () => clearTimeout(timer);
+  }, [news.use()]);
+  return html`<div ref=${ref} class="toast" popover="manual" role="status">${news.text}</div>`;
+}

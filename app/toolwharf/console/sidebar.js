@@ -1,0 +1,70 @@
+// The views, past conversations, and whose key this is.
+import { api, forgetKey, path, session } from "./api.js";
+import { words } from "./format.js";
+import { html } from "./html.js";
+import { Icon, IconButton } from "./parts/controls.js";
+import { Destroy } from "./parts/dialogs.js";
+import { More } from "./parts/page.js";
+import { go, link } from "./route.js";
+import { activity, useList } from "./state.js";
+import { conversations } from "./chat/conversation.js";
+import { ThemeButton } from "./theme.js";
+
+export const Brand = () => html`
+  <a class="brand" href=${link("chat")}><img src="console/mark.svg" alt="" />toolwharf</a>`;
+
+export function Sidebar({ views, route }) {
+  const pending = useList("approvals", { status: "pending", limit: 9 }, [activity.use()]);
+  const waiting = pending.data?.length ? `${pending.data.length}${pending.more ? "+" : ""}` : null;
+  function signOut() {
+    forgetKey();
+    location.reload();
+  }
+  return html`
+    <aside class="sidebar">
+      <header>
+        <${Brand} />
+        <${IconButton} icon="square-pen" label="New chat" href=${link("chat")}
+          onClick=${() => conversations.startNew()} />
+      </header>
+      <nav aria-label="Views">
+        ${views.map(({ name, icon, opensGroup }) => html`
+          <a href=${link(name, name === "chat" && conversations.current.id)}
+            class=${opensGroup && "opens-group"} aria-current=${route.view === name ? "page" : null}>
+            <${Icon} name=${icon} />${words(name)}
+            ${name === "approvals" && waiting && html`<span class="count">${waiting}</span>`}
+          </a>`)}
+      </nav>
+      <${Recent} open=${route.view === "chat" && route.item} />
+      <footer>
+        <a href="docs">API reference</a>
+        <${ThemeButton} />
+        ${session.key && html`
+          <${IconButton} icon="log-out" label="Sign out ${session.me.name}" onClick=${signOut} />`}
+      </footer>
+    </aside>`;
+}
+
+function Recent({ open }) {
+  conversations.use();
+  const list = useList("conversations", { limit: 30 }, [conversations.stored.use()]);
+  async function remove(id) {
+    await api.delete(path`conversations/${id}`);
+    conversations.forget(id);
+    if (id === open) go(link("chat"));
+  }
+  return html`
+    <nav class="recent" aria-label="Conversations">
+      ${list.data?.length > 0 && html`<h2 class="label">Conversations</h2>`}
+      ${list.data?.map(({ id, title }) => html`
+        <div key=${id}>
+          <a href=${link("chat", id)} title=${title} aria-current=${id === open ? "page" : null}>
+            <span class="clip">${title || "Untitled"}</span>
+          </a>
+          <${Destroy} compact verb="Delete" what="this conversation" onConfirm=${() => remove(id)}>
+            “${title}” will be gone for good. Its runs stay on record.
+          <//>
+        </div>`)}
+      <${More} action=${list.more} />
+    </nav>`;
+}

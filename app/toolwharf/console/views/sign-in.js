@@ -1,0 +1,34 @@
+import { api, keepKey, session } from "../api.js";
+import { html, useEffect, useState } from "../html.js";
+import { Button, Check, Field, Form } from "../parts/controls.js";
+import { Problem } from "../parts/page.js";
+import { Brand } from "../sidebar.js";
+import { useAction } from "../state.js";
+
+export function SignIn({ refusal, onDone }) {
+  const [firstRefusal] = useState(refusal);
+  useEffect(() => document.querySelector("input").focus(), []);
+  const signIn = useAction(async (fields) => {
+    const key = fields.key.trim().replace(/^bearer\s+/i, "");
+    if (!/^[ -~]+$/.test(key)) throw new Error("A key is plain ASCII text. Copy it again.");
+    session.key = key;
+    await api.get("me").catch((error) => {
+      session.key = null;
+      throw error;
+    });
+    keepKey({ onDevice: "remember" in fields });
+    onDone();
+  });
+  return html`
+    <main class="gate stack">
+      <${Brand} />
+      <h1>This instance needs a key</h1>
+      <${Form} action=${signIn}>
+        <${Field} label="API key" name="key" type="password" required
+          hint="The admin key is TOOLWHARF_API_KEY, or was printed once when the service first started." />
+        <${Check} name="remember">Remember it on this device, not just in this tab<//>
+        <${Problem} error=${signIn.error ?? firstRefusal} />
+        <${Button} kind="primary" type="submit" busy=${signIn.busy}>Sign in<//>
+      <//>
+    </main>`;
+}

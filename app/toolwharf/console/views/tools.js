@@ -1,0 +1,112 @@
+import { api, isAdmin, path } from "../api.js";
+import { firstLine, number } from "../format.js";
+import { html, useState } from "../html.js";
+import { prettyJson } from "../json.js";
+import { Code } from "../parts/code.js";
+import { Badge, Search, Select, Switch, Tabs } from "../parts/controls.js";
+import { Dialog } from "../parts/dialogs.js";
+import { Markdown } from "../parts/markdown.js";
+import { Empty, Facts, Fold, List, Loaded, Page, Problem, Row, Section } from "../parts/page.js";
+import { Schema } from "../parts/schema.js";
+import { go, link } from "../route.js";
+import { useAction, useLoad, usePages, useSettled } from "../state.js";
+import { TryTool } from "./try-tool.js";
+
+const PAGE_SIZE = 50;
+const RULES = {
+  allow: "It runs at once",
+  ask: "It waits for approval",
+  deny: "It is refused",
+};
+
+export function Tools({ item, query: { source = "" } }) {
+  const [typed, setTyped] = useState("");
+  const [show, setShow] = useState("all");
+  const text = useSettled(typed.trim());
+  const sources = useLoad(() => api.all("sources")).data?.filter((each) => each.tool_count) ?? [];
+  const tools = usePages((last) => find({ text, source, show, last }), [text, source, show]);
+  const total = sources.reduce((sum, each) => sum + each.tool_count, 0);
+  const options = sources.map(({ name, tool_count: size }) => [name, `${name} (${number(size)})`]);
+  const update = (tool) => tools.edit((all) => all.map((t) => (t.name === tool.name ? tool : t)));
+  const empty = html`
+    <${Empty} icon="search" title=${show === "off" && !text ? "Nothing is switched off" : "No tool matches"}
+      text=${show === "off" ? "A tool that is switched off is hidden from every agent and key." : "Say what the tool should do in other words, or look in all sources."} />`;
+  return html`
+    <${Page} title="Tools" about="Everything an agent can call. Search ranks them as it does for the agent.">
+      <div class="toolbar">
+        <${Search} label="Search tools" value=${typed} onValue=${setTyped} />
+        <${Select} aria-label="Source" value=${source} options=${[["", `All sources (${number(total)})`], ...options]}
+          onChange=${({ target }) => go(link("tools", null, { source: target.value }), { replace: true })} />
+        <${Tabs} label="Show" value=${show} onValue=${setShow} options=${[["all", "All"], ["off", "Off"]]} />
+      </div>
+      <${List} from=${tools} empty=${empty}>
+        ${(tool) => html`<${ToolRow} key=${tool.name} tool=${tool} source=${source} onChange=${update} />`}
+      <//>
+      ${item && html`<${ToolSheet} key=${item} name=${item} onClose=${() => go(link("tools", null, { source }))} />`}
+    <//>`;
+}
+
+/** The service searches and pages, so the size of the catalog never reaches the browser. */
+async function find({ text, source, show, last }) {
+  const filter = { source, enabled: show === "off" ? false : null };
+  if (!text) return api.get("tools", { ...filter, limit: PAGE_SIZE, after: last?.name });
+  const search = { query: text, source: source || null, limit: PAGE_SIZE };
+  const [ranked, off] = await Promise.all([
+    show === "off" ? { data: [] } : api.post("tools/search", search),
+    api.get("tools", { source, enabled: false, limit: 1000 }),
+  ]);
+  // The agent's ranking leaves out what is switched off, but a person has to find it again.
+  const wanted = text.toLowerCase().split(/\s+/);
+  const matching = off.data.filter(({ name, description, enabled }) => {
+    const about = `${name} ${description}`.toLowerCase();
+    return !enabled && wanted.every((word) => about.includes(word));
+  });
+  return { data: [...matching.slice(0, PAGE_SIZE), ...ranked.data] };
+}
+
+function ToolRow({ tool, source, onChange }) {
+  const flip = useAction(async (enabled) =>
+    onChange(await api.patch(path`tools/${tool.name}`, { enabled })),
+  );
+  const prefix = tool.name.startsWith(`${tool.source}__`) ? `${tool.source}__` : "";
+  const title = html`<code><span class="muted">${prefix}</span>${tool.name.slice(prefix.length)}</code>`;
+  return html`
+    <${Row} href=${link("tools", tool.name, { source })} title=${title} isOff=${!tool.enabled}
+      badges=${tool.effect === "write" && html`<${Badge} status="write" />`} text=${firstLine(tool.description)}>
+      <code class="note clip wide-only">${tool.operation}</code>
+      ${isAdmin()
+        ? html`<${Switch} label="Use ${tool.name}" checked=${tool.enabled} onChange=${flip.run} />`
+        : !tool.enabled && html`<${Badge} status="off" />`}
+    <//>
+    ${flip.error && html`<li><${Problem} error=${flip.error} /></li>`}`;
+}
+
+function ToolSheet({ name, onClose }) {
+  const [tab, setTab] = useState("try");
+  const loaded = useLoad(() => api.get(path`tools/${name}`));
+  return html`
+    <${Dialog} kind="sheet" label=${name} title=${html`<code>${name}</code>`} onClose=${onClose}>
+      <${Loaded} from=${loaded}>
+        ${(tool) => html`
+          <${Markdown} text=${tool.description} />
+          <${Facts} of=${{
+            Source: html`<a href=${link("sources", tool.source)}>${tool.source}</a>`,
+            Operation: tool.operation && html`<code>${tool.operation}</code>`,
+            Effect: tool.effect === "write" ? "Changes something" : "Only reads",
+            "If a model calls it": tool.enabled ? RULES[tool.rule] : "It is switched off",
+          }} />
+          <${Tabs} label="Detail" value=${tab} onValue=${setTab} options=${[["try", "Try it"], ["schema", "Schema"]]} />
+          <div hidden=${tab !== "try"}><${TryTool} tool=${tool} /></div>
+          ${tab === "schema" && html`<${Schemas} tool=${tool} />`}`}
+      <//>
+    <//>`;
+}
+
+function Schemas({ tool: { input_schema: input, output_schema: output, examples } }) {
+  const json = (value) => html`<${Code} language="json" text=${prettyJson(value)} />`;
+  return html`
+    <${Section} title="Arguments"><${Schema} schema=${input} /><//>
+    ${output && html`<${Section} title="Result"><${Schema} schema=${output} /><//>`}
+    ${examples?.length > 0 && html`<${Section} title="Examples">${examples.map(json)}<//>`}
+    <${Fold} summary="As JSON Schema">${() => json({ input, output })}<//>`;
+}

@@ -1,0 +1,123 @@
+// A form made from a tool's schema. What a field cannot express is typed as JSON.
+import { api, path } from "../api.js";
+import { readBase64 } from "../files.js";
+import { duration, firstLine, joined } from "../format.js";
+import { html, useMemo, useState } from "../html.js";
+import { parseJson, prettyJson } from "../json.js";
+import { Outcome } from "../parts/call.js";
+import { Button, Field, Form } from "../parts/controls.js";
+import { Problem } from "../parts/page.js";
+import { membersOf, resolve, typeName } from "../parts/schema.js";
+import { useAction } from "../state.js";
+
+const MAX_SPREAD_MEMBERS = 60;
+const LONG_TEXTS = ["code", "task"];
+
+export function TryTool({ tool }) {
+  const fields = useMemo(() => fieldsOf(tool.input_schema), [tool]);
+  const [json, setJson] = useState(null);
+  const call = useAction(async (values) => {
+    const given = json === null ? await argumentsFrom(fields, values) : parsed(json, "The text");
+    const began = performance.now();
+    const outcome = await api.post(path`tools/${tool.name}/call`, { arguments: given });
+    return { ...outcome, seconds: (performance.now() - began) / 1000 };
+  });
+  const toggle = useAction(async ({ currentTarget: { form } }) => {
+    const values = Object.fromEntries(new FormData(form));
+    setJson(json === null ? prettyJson(await argumentsFrom(fields, values)) : null);
+  });
+  return html`
+    <${Form} action=${call}>
+      ${fields.length > 0 && html`
+        <fieldset class="stack" hidden=${json !== null} disabled=${json !== null}>
+          ${fields.map((field, index) => html`<${Argument} field=${field} name=${index} />`)}
+        </fieldset>`}
+      ${json !== null && html`<${Field} label="Arguments" rows="8" value=${json} onValue=${setJson} />`}
+      <div class="actions">
+        <${Button} kind="primary" type="submit" icon="play" busy=${call.busy}>Run<//>
+        <${Button} kind="quiet" onClick=${toggle.run}>${json === null ? "Edit as JSON" : "Back to the form"}<//>
+        <span class="note">${duration(call.result?.seconds)}</span>
+      </div>
+      ${tool.effect === "write" && html`<p class="hint">This is a real call, and it changes something.</p>`}
+      <${Problem} error=${toggle.error ?? call.error} />
+      <div aria-live="polite">${call.result && html`<${Outcome} of=${call.result} />`}</div>
+    <//>`;
+}
+
+/** One field for each argument, except that an object such as `body` is spread into its members. */
+function fieldsOf(root) {
+  const field = ({ name, schema, isRequired }, parent) => ({
+    name,
+    parent,
+    schema,
+    label: parent ? `${parent.name}.${name}` : name,
+    isRequired: isRequired && (parent?.isRequired ?? true),
+    type: typeName(schema, root),
+    kind: kindOf(schema),
+  });
+  return membersOf(resolve(root, root), root).flatMap((member) => {
+    const inner = kindOf(member.schema) === "json" ? membersOf(member.schema, root) : [];
+    const isSpread = inner.length > 0 && inner.length <= MAX_SPREAD_MEMBERS;
+    return isSpread ? inner.map((each) => field(each, member)) : field(member);
+  });
+}
+
+function kindOf(schema) {
+  if (schema.properties?.content_base64) return "file";
+  if (schema.enum || schema.type === "boolean") return "choice";
+  if (schema.type === "integer" || schema.type === "number") return "number";
+  if (schema.type === "string") return "text";
+  return ["object", "array"].includes(schema.type) || schema.properties ? "json" : "any";
+}
+
+function Argument({ field: { label, schema, kind, type, isRequired }, name }) {
+  const choices = (schema.enum ?? [true, false]).map((value) => {
+    const text = JSON.stringify(value);
+    return [text, typeof value === "string" ? value : text];
+  });
+  const control = {
+    file: { type: "file" },
+    choice: { options: [["", ""], ...choices] },
+    json: { rows: 3 },
+    text: LONG_TEXTS.includes(label) ? { rows: 6 } : {},
+  }[kind];
+  return html`
+    <${Field} name=${String(name)} label=${html`<code>${label}</code>`} required=${isRequired}
+      note=${joined(kind === "json" ? `${type}, as JSON` : type, isRequired && "required")}
+      hint=${schema.description && firstLine(schema.description)}
+      placeholder=${schema.default == null ? null : JSON.stringify(schema.default)} ...${control} />`;
+}
+
+async function argumentsFrom(fields, values) {
+  const given = Object.create(null);
+  for (const [index, field] of fields.entries()) {
+    const { parent, name } = field;
+    const holder = () => (parent ? (given[parent.name] ??= Object.create(null)) : given);
+    const value = values[index];
+    if (parent?.isRequired) holder();
+    if (field.kind === "file" ? value?.name : value) holder()[name] = await valueOf(field, value);
+  }
+  return given;
+}
+
+async function valueOf({ kind, label }, value) {
+  if (kind === "text") return value;
+  if (kind === "file") {
+    const content = await readBase64(value);
+    return { filename: value.name, content_base64: content, content_type: value.type || undefined };
+  }
+  try {
+    return parsed(value, label);
+  } catch (error) {
+    if (kind === "any") return value;
+    throw kind === "number" ? new Error(`${label} must be a number, such as 12 or 0.5.`) : error;
+  }
+}
+
+function parsed(text, what) {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    throw new Error(`${what} is not valid JSON. ${error.message}.`);
+  }
+}
