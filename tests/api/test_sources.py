@@ -68,7 +68,8 @@ def test_sources_switches_and_last_good_tools_survive_a_restart(tmp_path):
             "stale",
             3,
         )
-        assert service.call("calculate", {"expression": "1"})["error"]["type"] == "denied"
+        [off] = service.http.get("/v1/tools", params={"enabled": False}).json()["data"]
+        assert service.call(off["name"], {"expression": "1"})["error"]["type"] == "denied"
         service.stop()
         service.env["TOOLWHARF_SECRET_KEY"] = "some other secret key"
         service.start()

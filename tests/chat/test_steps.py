@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
+from starlette.responses import JSONResponse
 
 from tests.support.scripted import Say
 from tests.support.serving import wait_for
@@ -87,3 +88,15 @@ def test_a_model_that_thought_its_tokens_away_is_asked_once_more(service, model)
     model.play(Say(reasoning="Hmm", finish_reason="length"))
     assert chat(service.http, "Think.")["choices"][0]["finish_reason"] == "length"
     assert len(model.requests) == 2
+
+
+def test_a_prompt_that_the_provider_finds_too_long_is_sent_once_more_without_old_turns(
+    service, model
+):
+    full = {
+        "error": {"message": "maximum context length exceeded", "code": "context_length_exceeded"}
+    }
+    model.play(JSONResponse(full, 400), "Short.")
+    old = ["old " * 5000, {"role": "assistant", "content": "Noted."}]
+    assert message_of(chat(service.http, *old, "And now?"))["content"] == "Short."
+    assert "old old" not in str(model.requests[1]) and "And now?" in str(model.requests[1])

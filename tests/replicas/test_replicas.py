@@ -76,8 +76,8 @@ def test_killing_one_under_load_loses_nothing_acknowledged_and_repeats_no_write(
                 approved.append(approval["arguments"]["id"])
 
     def load(service):
-        while not stop.is_set() and (number := next(numbers)) < 2000:
-            with suppress(httpx.TransportError):
+        with suppress(httpx.TransportError):  # its instance was killed
+            while not stop.is_set() and (number := next(numbers)) < 2000:
                 keys.append(service.new_key())
                 if number % 4 == 0:
                     paths.append(

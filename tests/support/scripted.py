@@ -1,6 +1,7 @@
 """A model that speaks OpenAI's protocol and says what the test tells it to."""
 
 import asyncio
+import inspect
 import json
 import threading
 import uuid
@@ -50,7 +51,9 @@ class ScriptedModel:
         body = await request.json()
         self.requests.append(body)
         step = self.steps.pop(0) if len(self.steps) > 1 else self.steps[0]
-        step = step(body) if callable(step) else step
+        step = step(body) if inspect.isfunction(step) else step
+        if isinstance(step, JSONResponse):
+            return step
         if isinstance(step, int):
             return JSONResponse({"error": {"message": "scripted failure"}}, step)
         if not isinstance(step, Say):

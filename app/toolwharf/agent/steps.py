@@ -14,10 +14,12 @@ from toolwharf.agent.request import ChatRequest
 from toolwharf.agent.speech import Speech
 from toolwharf.budget.history import fit_history
 from toolwharf.budget.results import Results
+from toolwharf.budget.size import BYTES_PER_TOKEN
 from toolwharf.core.context import CallContext
 from toolwharf.core.errors import ToolError
 from toolwharf.core.events import ModelStep, Outcome
-from toolwharf.core.jsontext import Json
+from toolwharf.core.jsontext import Json, encode
+from toolwharf.models.failures import ContextFull
 from toolwharf.models.profile import ModelProfile
 from toolwharf.models.protocol import Delta, Model, ModelReply, ModelRequest
 
@@ -157,20 +159,23 @@ class Steps:
         return "max_calls" if len(self.made) + len(calls) > self.agent.max_calls else None
 
     async def _ask(self, tools: list[Json], options: Json) -> ModelReply:
-        reply = await self._complete(self.messages, tools, options)
+        window = self.model.profile.context_window
+        room = window * 7 // 8 - (self.model.profile.tool_budget if tools else 0)
+        messages = fit_history([*self.prompt, *self.messages], max(room, window // 4))
+        try:
+            reply = await self._complete(messages, tools, options)
+        except ContextFull:  # the window was a guess, or the text takes more tokens than most
+            messages = fit_history(messages, len(encode(messages)) // BYTES_PER_TOKEN // 2)
+            reply = await self._complete(messages, tools, options)
         said_nothing = not (reply.message.get("content") or reply.message.get("tool_calls"))
         if reply.finish_reason == "length" and said_nothing:
             nudge = {"role": "user", "content": _THINK_LESS}
-            reply = await self._complete([*self.messages, nudge], tools, options)
+            reply = await self._complete([*messages, nudge], tools, options)
         return reply
 
     async def _complete(self, messages: list[Json], tools: list[Json], options: Json) -> ModelReply:
-        profile = self.model.profile
-        room = profile.context_window * 7 // 8 - (profile.tool_budget if tools else 0)
         request = ModelRequest(
-            messages=fit_history([*self.prompt, *messages], max(room, profile.context_window // 4)),
-            tools=tools,
-            options=self.request.options() | options,
+            messages=messages, tools=tools, options=self.request.options() | options
         )
         # Words written on the way to a tool would spoil a reply that has to be JSON.
         is_json = (self.request.response_format or {}).get("type") not in (None, "text")

@@ -64,16 +64,26 @@ class CallOutcome(BaseModel):
 
 @router.get("", response_model=PageOf[ToolView])
 async def list_tools(
-    caller: AnyKey, services: Wired, window: Paging, source: str | None = None, detail: bool = False
+    caller: AnyKey,
+    services: Wired,
+    window: Paging,
+    source: str | None = None,
+    enabled: bool | None = None,
+    detail: bool = False,
 ) -> Response:
     """The tools that exist for this key, by name."""
     catalog = services.registry.catalog.visible_to(caller)
     names = catalog.sorted_names[bisect_right(catalog.sorted_names, window.after or "") :]
-    tools = (
-        t
-        for t in map(catalog.get, names)
-        if t and source in (None, t.source) and is_listed(t, caller)
-    )
+
+    def is_wanted(tool: Tool) -> bool:
+        is_enabled = tool.name not in catalog.disabled
+        return (
+            source in (None, tool.source)
+            and enabled in (None, is_enabled)
+            and is_listed(tool, caller)
+        )
+
+    tools = (tool for tool in map(catalog.get, names) if tool and is_wanted(tool))
     found = list(islice(tools, window.limit + 1))
     return await _page(
         found[: window.limit], catalog, detail=detail, has_more=len(found) > window.limit

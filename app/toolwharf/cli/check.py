@@ -10,6 +10,7 @@ import typer
 from toolwharf.cli.client import Client
 from toolwharf.cli.command import command
 from toolwharf.cli.output import Exit, Failure, brief, counted, say, show_table
+from toolwharf.core.errors import SourceError
 from toolwharf.core.jsontext import Json
 
 SHOWN_TOOLS = 20
@@ -43,19 +44,23 @@ async def _read(name: str, place: str) -> Json:
 
     from toolwharf.core.faults import fault_text
     from toolwharf.core.source import check_source_name
+    from toolwharf.sources.kinds import read_once
     from toolwharf.sources.openapi.config import OpenAPIConfig
     from toolwharf.sources.openapi.review import review
-    from toolwharf.sources.openapi.source import OpenAPISource
 
     try:
         config = OpenAPIConfig(url=place)
     except ValidationError as error:
         raise Failure(f"{fault_text(error.errors()[0])}.", Exit.USAGE) from None
-    source = OpenAPISource(check_source_name(name), config, folder=Path.cwd())
     try:
-        listing = await source.load()
-    finally:
-        await source.close()
+        listing = await read_once(check_source_name(name), config, Path.cwd())
+    except SourceError:
+        if "://" in place:
+            raise
+        # A file has no origin for a relative server to start from, which is no fault of the file.
+        served = OpenAPIConfig(url=place, base_url="http://localhost")
+        listing = await read_once(name, served, Path.cwd())
+        listing.details["servers"] = []
     facts = ("name", "operation", "effect", "description")
     return {
         "title": listing.title,

@@ -51,7 +51,7 @@ class Stage:
     """Progress of work that has steps, such as the code pipeline or a model's download."""
 
     name: str
-    status: Literal["started", "passed", "failed"]
+    status: Literal["started", "passed", "failed", "waiting"]
     detail: str = ""
 
 

@@ -18,8 +18,8 @@ from toolwharf.library.host import Host
 from toolwharf.sandbox.config import SandboxConfig
 from toolwharf.settings.model import Settings
 from toolwharf.sources.functions import registered_tools
+from toolwharf.sources.kinds import read_once
 from toolwharf.sources.openapi.config import OpenAPIConfig
-from toolwharf.sources.openapi.source import OpenAPISource
 
 discovered: dict[str, OpenAPIConfig] = {}
 _listings: dict[str, Listing] = {}
@@ -49,11 +49,7 @@ async def discover_and_register_tools(url: str, *, name: str | None = None, **op
     """
     config = OpenAPIConfig(url=url, **options)
     name = check_source_name(name or _name_for(config))
-    source = OpenAPISource(name, config, folder=Path.cwd())
-    try:
-        tools = config.admit((await source.load()).tools)
-    finally:
-        await source.close()
+    tools = config.admit((await read_once(name, config, Path.cwd())).tools)
     discovered[name], _listings[name] = config, Listing(tools)
     return len(tools)
 

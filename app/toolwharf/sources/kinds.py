@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Discriminator, Tag, TypeAdapter
 
-from toolwharf.core.source import Source
+from toolwharf.core.source import Listing, Source
 from toolwharf.sources.mcp.config import McpConfig
 from toolwharf.sources.mcp.source import McpSource
 from toolwharf.sources.openapi.config import OpenAPIConfig
@@ -40,3 +40,12 @@ def open_source(name: str, config: AnySourceConfig, folder: Path | None) -> Sour
     if isinstance(config, McpConfig):
         return McpSource(name, config, folder=folder)
     return OpenAPISource(name, config, folder=folder)
+
+
+async def read_once(name: str, config: AnySourceConfig, folder: Path | None) -> Listing:
+    """What a declaration would give, with nothing left open."""
+    source = open_source(name, config, folder)
+    try:
+        return await source.load()
+    finally:
+        await source.close()

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import resource
+import signal
 import site
 import struct
 import sys
@@ -108,6 +109,15 @@ def limit_resources(*, memory_bytes: int, file_bytes: int, cpu_seconds: float) -
 def pin(pid: int) -> None:
     """Hold a process to this one's CPU. Numerical libraries then keep to one thread, too."""
     os.sched_setaffinity(pid, {_call("sched_getcpu")})
+
+
+def fork() -> int:
+    """Fork with SIGTERM held back: Python swallows an exit that is raised in an at-fork hook."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        return os.fork()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def follow_parent(parent: int, how: int) -> None:

@@ -19,7 +19,7 @@ from typing import NoReturn
 from toolwharf.sandbox import protocol
 from toolwharf.sandbox.protocol import Ended, Limit, Output, Request, Started, encode
 from toolwharf.sandbox.worker import child, scratch
-from toolwharf.sandbox.worker.jail import Jail, follow_parent, pin, watch
+from toolwharf.sandbox.worker.jail import Jail, follow_parent, fork, pin, watch
 
 MAX_THREADS = 64
 INSPECTION_SECONDS = 0.05
@@ -87,7 +87,7 @@ class _Run:
         (self._stdout, stdout), (self._stderr, stderr) = os.pipe(), os.pipe()
         orders, self._orders = os.pipe()
         keeper = os.getpid()
-        self._pid = os.fork()
+        self._pid = fork()
         if not self._pid:
             _become_child(keeper, jail, folder, [orders, stdout, stderr, connection.fileno()])
         for descriptor in (orders, stdout, stderr):

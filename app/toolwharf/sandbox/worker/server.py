@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from toolwharf.sandbox.worker import scratch
-from toolwharf.sandbox.worker.jail import Jail, follow_parent, watch
+from toolwharf.sandbox.worker.jail import Jail, follow_parent, fork, watch
 from toolwharf.sandbox.worker.keeper import keep
 
 MAX_CONNECTIONS = 256
@@ -61,7 +61,7 @@ class Server:
         folder = self._home / os.urandom(12).hex()
         parent = os.getpid()
         with connection:
-            if not (pid := os.fork()):
+            if not (pid := fork()):
                 self._become_keeper(parent, connection, folder)
         self._keepers[watch(pid)] = (pid, folder)
 
