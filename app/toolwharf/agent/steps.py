@@ -12,9 +12,8 @@ from toolwharf.agent.history import tool_message
 from toolwharf.agent.prompt import Offer
 from toolwharf.agent.request import ChatRequest
 from toolwharf.agent.speech import Speech
-from toolwharf.budget.history import fit_history
+from toolwharf.budget.history import BYTES_PER_TOKEN, fit_history
 from toolwharf.budget.results import Results
-from toolwharf.budget.size import BYTES_PER_TOKEN
 from toolwharf.core.context import CallContext
 from toolwharf.core.errors import ToolError
 from toolwharf.core.events import ModelStep, Outcome
