@@ -47,11 +47,12 @@ _SHAPES = [
         (r"\S+\.(jpe?g|png|gif|heic)", "image photo"),
         (r"\S+\.(pdf|txt|md|csv|json|ya?ml|docx?|xlsx?|zip|conf|log|py)|~?(/[\w.-]+)+", "file"),
         (r"([\w*-]+\.)+(com|org|net|io|dev|local|lan|home|example|internal)", "domain host"),
-        (r"[\w.-]+/[\w.-]+", "repository"),
-        (r"[A-Za-z]+(-[A-Za-z]+)*-?\d+(-\w+)*", "device host"),
+        (r"(?!and/|his/|yes/)[a-z][\w.-]{2,}/[\w.-]+", "repository"),
+        (r"[A-Za-z]\w*(-\w+)*-[A-Za-z]*\d\w*(-\w+)*|[a-z]+0\d+", "device host"),
     )
 ]
 _TOKEN = re.compile(r"\"[^\"]{1,80}\"|“[^”]{1,80}”|(?<!\w)'[^']{1,80}'(?!\w)|\S+")
+_JOINED = re.compile(r"[a-z]{2,}([._-][a-z]+)+")
 _IDENTIFIER = re.compile(r"#?\d+|[\da-f-]{16,}|[a-z]{2,4}_\w*\d\w*")
 
 
@@ -129,9 +130,7 @@ def _clause(text: str, labels: frozenset[str]) -> Clause:
             kinds.append(kind)
             named += words(bare)
             gist.append(kind.split()[0])
-        elif token[0] in "\"“'" or (
-            bare.istitle() and bare[:2] not in ("I", "I'") and not opens_sentence
-        ):
+        elif _is_name(token, opens_sentence=opens_sentence):
             named += words(bare)
             gist += [] if gist[-1:] == ["X"] else ["X"]
         else:
@@ -149,6 +148,17 @@ def _clause(text: str, labels: frozenset[str]) -> Clause:
         has_id=has_id,
         is_own=not _FIRST_PERSON.isdisjoint(plain),
     )
+
+
+def _is_name(token: str, *, opens_sentence: bool) -> bool:
+    if token[0] in "\"“'":
+        return True
+    bare = token.strip(_PUNCTUATION).removesuffix("'s")
+    if _JOINED.fullmatch(bare):
+        # "two-factor" and "built-in" are ordinary words.
+        parts = words(bare)
+        return STOP_WORDS.isdisjoint(parts) and not any(" " in said for said, _ in synonyms(parts))
+    return bare.istitle() and bare[:2] not in ("I", "I'") and not opens_sentence
 
 
 def _has_id(text: str) -> bool:
