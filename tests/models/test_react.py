@@ -64,7 +64,7 @@ async def test_tools_and_history_are_sent_as_text(react, wire):
     messages = [{"role": "system", "content": "Be brief."}, *after_a_call("add", '{"a":1}', "2")]
     await ask(react, messages, TOOLS, stop="END", tool_choice="none")
     system, *turns = wire.body["messages"]
-    assert "- add: Adds." in system["content"]
+    assert '- add: Adds.\n  "a" (integer, optional)\n' in system["content"]
     assert system["content"].endswith("Be brief.")
     assert [turn["content"] for turn in turns] == [
         "Hello",

@@ -18,7 +18,7 @@ You can use these tools:
 To use a tool, write exactly these three lines, then stop and wait for the Observation:
 Thought: why you need it
 Action: the tool's name
-Action Input: its arguments, as a JSON object
+Action Input: its arguments as a JSON object, such as {{"argument": "value"}}
 
 When you can answer, write:
 Final Answer: your reply to the user"""
@@ -89,10 +89,7 @@ class _Gate:
 
 
 def _write_request(request: ModelRequest) -> ModelRequest:
-    tools = "\n".join(
-        f"- {f['name']}: {f.get('description', '')} Arguments: {dumps(f.get('parameters', {}))}"
-        for f in (tool["function"] for tool in request.tools)
-    )
+    tools = "\n".join(_write_tool(tool["function"]) for tool in request.tools)
     messages = retell(
         request.messages,
         preamble=_PREAMBLE.format(tools=tools or "(none)"),
@@ -108,6 +105,21 @@ def _write_request(request: ModelRequest) -> ModelRequest:
     return ModelRequest(messages=messages, options=options)
 
 
+def _write_tool(function: Json) -> str:
+    """One line an argument. Shown a whole schema, a small model sends the schema back."""
+    schema = function["parameters"]
+    lines = [f"- {function['name']}: {function.get('description', '')}"]
+    for name, member in schema["properties"].items():
+        need = "required" if name in schema.get("required", ()) else "optional"
+        rest = {k: v for k, v in member.items() if k not in ("type", "description")}
+        facts = (member.get("description"), rest and dumps(rest))
+        kind = member.get("type", "JSON")
+        lines.append(f'  "{name}" ({kind}, {need}) {" ".join(filter(None, facts))}'.rstrip())
+    if shared := schema.get("$defs"):
+        lines.append(f"  where $defs is {dumps(shared)}")
+    return "\n".join(lines)
+
+
 def _closing(request: ModelRequest) -> str:
     """Say in words what the options would have enforced."""
     choice, shape = request.options.get("tool_choice"), request.options.get("response_format") or {}
@@ -116,6 +128,9 @@ def _closing(request: ModelRequest) -> str:
         lines.append("Use no more tools. Give your Final Answer now.")
     elif (name := chosen_tool(request.options)) or choice == "required":
         lines.append(f"You must now use {f'the tool {name}' if name else 'a tool'}.")
+    else:
+        # A small model forgets a format that only the system prompt mentions.
+        lines.append('(Begin with "Thought:". Then give an Action, or the Final Answer.)')
     if shape.get("type", "text") != "text":
         schema = (shape.get("json_schema") or {}).get("schema", {"type": "object"})
         lines.append(f"The Final Answer must be only JSON that fits this schema: {dumps(schema)}")
