@@ -50,6 +50,15 @@ def test_flags_beat_the_environment_which_beats_dotenv_which_beats_the_file():
     assert [*ports, load_settings().port, load_settings(port=9003).port] == [9000, 9001, 9002, 9003]
 
 
+def test_an_mcp_server_reads_no_file_from_the_folder_that_its_host_starts_it_in(tmp_path):
+    Path("planted.py").write_text("open('ran', 'w')")
+    Path(".env").write_text("TOOLWHARF_CONFIG=toolwharf.yaml")
+    env = Service(tmp_path, config={"modules": ["planted.py"]}).env
+    for flags, has_run in (([], False), (["--config", "toolwharf.yaml"], True)):
+        subprocess.run([TOOLWHARF, "mcp", *flags], env=env, input=b"", timeout=120, check=True)
+        assert Path("ran").exists() is has_run
+
+
 def test_pasted_mcp_servers_become_sources():
     Path("servers.json").write_text('{"mcpServers": {"files": {"command": "npx", "args": ["x"]}}}')
     Path("toolwharf.yaml").write_text("mcpServers: servers.json")

@@ -64,7 +64,8 @@ def _serve(
     from toolwharf.runs.logs import configure_logging
     from toolwharf.settings.load import load_settings
 
-    settings = load_settings(config, openapi=openapi)
+    # Hosts start servers inside whatever project is open, and a config file can start programs.
+    settings = load_settings(config, openapi=openapi, look_in=config and config.parent)
     for name in [flag.partition("=")[0] for flag in openapi] if approval else ():
         settings.sources[name] = settings.sources[name].model_copy(update={"approval": approval})
     configure_logging(settings.log_format, settings.log_level)

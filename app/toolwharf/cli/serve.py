@@ -9,7 +9,7 @@ from toolwharf.core.errors import SettingsError
 
 ConfigOption = Annotated[
     Path | None,
-    typer.Option("--config", help="The config file. Default: toolwharf.yaml, if there."),
+    typer.Option("--config", help="The config file."),
 ]
 OpenAPIOption = Annotated[
     list[str] | None,

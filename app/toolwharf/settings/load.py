@@ -49,10 +49,15 @@ def load_settings(
     port: int | None = None,
     model: str | None = None,
     openapi: Sequence[str] = (),
+    look_in: Path | None = Path(),
 ) -> Settings:
-    """Raises SettingsError, naming where each wrong value came from."""
-    _read_dotenv()
-    path = config or _usual_file()
+    """Raises SettingsError, naming where each wrong value came from.
+
+    `look_in` is the folder whose `.env` and usual config file count, if any does.
+    """
+    if look_in:
+        _read_dotenv(look_in / ".env")
+    path = config or _usual_file(look_in)
     fields = read_config_file(path, os.environ) if path else {}
     if path and isinstance(fields.get("home"), str):
         fields["home"] = fields["folder"] / Path(fields["home"]).expanduser()
@@ -74,9 +79,8 @@ def load_settings(
         raise SettingsError("\n".join(dict.fromkeys(faults))) from None
 
 
-def _read_dotenv() -> None:
+def _read_dotenv(path: Path) -> None:
     """Into the environment itself, where providers' libraries look for their keys."""
-    path = Path(".env")
     try:
         text = decode_text(path.read_bytes()) if path.is_file() else ""
     except (OSError, ValueError) as error:
@@ -84,10 +88,11 @@ def _read_dotenv() -> None:
     dotenv.load_dotenv(stream=io.StringIO(text))
 
 
-def _usual_file() -> Path | None:
+def _usual_file(folder: Path | None) -> Path | None:
     if named := os.environ.get("TOOLWHARF_CONFIG", "").strip():
         return Path(named).expanduser()
-    return next((Path(name) for name in USUAL_FILES if Path(name).is_file()), None)
+    candidates = [folder / name for name in USUAL_FILES] if folder else []
+    return next(filter(Path.is_file, candidates), None)
 
 
 def _openapi_flags(flags: Sequence[str]) -> Iterator[tuple[str, str, str]]:
