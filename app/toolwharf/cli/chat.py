@@ -12,9 +12,7 @@ from toolwharf.cli.output import Exit, Failure, note, out, say
 from toolwharf.core.jsontext import Json
 from toolwharf.core.textfile import decode_text
 
-_HELP = (
-    "/history shows the conversation, /reset begins a new one, Ctrl-C stops a reply, exit leaves."
-)
+_HELP = "/history shows the talk, /reset starts over, Ctrl-C stops a reply, exit leaves."
 
 
 @command
@@ -107,7 +105,7 @@ def _converse(talk: _Talk) -> None:
     from prompt_toolkit import PromptSession
 
     talk.client.send("GET", f"/v1/models/{talk.fields['model']}")
-    note(f"{talk.fields['model']} at {talk.client.url}. {_HELP}")
+    note(f"{talk.fields['model']} at {talk.client.url}\n{_HELP}")
     session: PromptSession[str] = PromptSession([("bold fg:ansicyan", "> ")])
     while True:
         try:

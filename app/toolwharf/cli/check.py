@@ -73,8 +73,8 @@ async def _read(name: str, place: str) -> Json:
 def _show(report: Json, max_tools: int | None, max_of_a_kind: int | None) -> None:
     tools, details = report["tools"], report["details"]
     writes = sum(tool["effect"] == "write" for tool in tools)
-    say(brief(report["title"], 200), "bold")
-    say(f"{counted(len(tools), 'tool')}, of which {writes:,} write and would wait for approval.")
+    say(brief(report["title"] or "A document with no title", 200), "bold")
+    say(f"{counted(len(tools), 'tool')}; {counted(writes, 'write')} would wait for approval.")
     say(f"Calls go to: {', '.join(details['servers']) or 'no server yet; a source needs base_url'}")
     if schemes := details["security_schemes"]:
         say("Credentials: " + ", ".join(f"{s['name']} ({', '.join(s['fields'])})" for s in schemes))

@@ -43,12 +43,12 @@ def printable(value: object) -> str:
 
 
 def say(text: object = "", style: str | None = None) -> None:
-    out.print(printable(text), style=style, soft_wrap=True)
+    out.print(printable(text), style=style, soft_wrap=not out.is_terminal)
 
 
 def note(text: object, style: str = "dim") -> None:
     """For the person, not the pipe."""
-    err.print(printable(text), style=style, soft_wrap=True)
+    err.print(printable(text), style=style, soft_wrap=not err.is_terminal)
 
 
 def show_json(value: object) -> None:

@@ -85,11 +85,13 @@ class MarkdownReply(PlainReply):
     def _print_up_to(self, end: int) -> None:
         finished, self._unfinished = self._unfinished[:end], self._unfinished[end:]
         if finished.strip():
+            self._live.refresh()
             out.print(Group(_markdown(finished), Text()))
 
     def _render(self) -> Group:
         self._spinner.update(text=Text(self._status, "dim"))
-        return Group(_markdown(self._unfinished), *([self._spinner] if self._status else []))
+        # The last line is short, so that an echoed ^C cannot wrap and leave a frame behind.
+        return Group(_markdown(self._unfinished), self._spinner if self._status else Text())
 
 
 def _markdown(text: str) -> Markdown:
