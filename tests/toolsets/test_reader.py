@@ -169,6 +169,10 @@ def test_a_file_reads_the_same_however_it_was_saved(data):
     assert "Café" in compile(contents.files["kit.py"], "kit.py", "exec").co_consts[0].co_consts
 
 
+def test_the_extension_may_be_in_capitals():
+    assert read_toolset({"KIT.PY": b"@tool\ndef f(): ..."}).functions[0].call.endswith("KIT.f(**_given)")
+
+
 def saved(code, name="kit", function=None):
     code = textwrap.dedent(code).lstrip("\n")
     return as_module(code, name=name, function=function, description=None)

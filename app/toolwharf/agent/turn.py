@@ -21,7 +21,7 @@ from toolwharf.budget.selection import Selection, Selector
 from toolwharf.core.caller import Caller
 from toolwharf.core.catalog import Catalog
 from toolwharf.core.errors import Conflict, Forbidden, NotFound, ToolError, Unavailable
-from toolwharf.core.events import CallEvent, CallFinished, Outcome
+from toolwharf.core.events import CallFinished, Outcome
 from toolwharf.core.jsontext import Json
 from toolwharf.core.patterns import matches
 from toolwharf.models.pool import Models
@@ -76,7 +76,7 @@ class Agents:
         model = self.model(agent, request.profile, asker.caller)
         history = await recall(self.conversations, request, asker.caller)
 
-        def observe(event: CallEvent) -> None:
+        def observe(event: TurnEvent) -> None:
             if isinstance(event, CallFinished):
                 selection.observe(event)
             emit(event)
@@ -106,7 +106,7 @@ class Agents:
                 speech=Speech(emit),
                 prompt=[*system_prompt(agent, model.profile, selection, history.system), *messages],
             )
-            await self._answer(steps, history, asker, emit)
+            await self._answer(steps, history, asker, observe)
             return await self._finish(run, steps, history)
 
     async def warm(self, catalog: Catalog) -> None:

@@ -103,9 +103,10 @@ class Stages:
         self.made.append(made)
         outcome = await self.context.chosen_by("model").call(RUN_CODE, made["arguments"])
         made["ok"] = outcome.ok
-        is_waiting = outcome.error and outcome.error.type == "approval_required"
-        detail = "It waits for approval." if is_waiting else str(outcome.error or "")
-        self._tell("execute", passed=outcome.ok, detail=detail)
+        if outcome.error and outcome.error.type == "approval_required":
+            self.context.emit(Stage(name="execute", status="waiting"))
+        else:
+            self._tell("execute", passed=outcome.ok, detail=str(outcome.error or ""))
         return outcome
 
     def _may_repair(self, error: ToolError) -> bool:

@@ -64,6 +64,7 @@ class Contents:
 def read_toolset(files: Files) -> Contents:
     """Raises RequestError if a file does not compile, or no function can be a tool."""
     check_size(files, MAX_BYTES, "A toolset")
+    files = {re.sub(r"(?i)\.py$", ".py", path): data for path, data in files.items()}
     top = [source_text(data) for p, data in files.items() if "/" not in p and p.endswith(".py")]
     folder = _PACKAGE if any(map(_RELATIVE_IMPORT.search, top)) else ""
     placed = _place(files, folder)
