@@ -1,0 +1,164 @@
+"""Each measure prints its figures, and returns whether they reach the goal."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from diagnostics.speed import contenders
+from diagnostics.speed.contenders import Backend, Contender, Job
+
+ROUNDS = 5
+ROUND_SECONDS = 2
+LARGE_CATALOG_TOOLS = 10_000
+CALLS_AT_ONCE = 32
+STREAMS = 500
+SOAK_TURNS = 20_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    backend: Backend
+    documents: Path
+    embedding_model: str
+
+    def toolwharf(self, **options):
+        return contenders.toolwharf(self.backend, embedding_model=self.embedding_model, **options)
+
+    def pausing(self, pause_ms: float) -> "Setup":
+        return replace(self, backend=replace(self.backend, pause_ms=pause_ms))
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_ms: float
+    per_second: float
+
+
+async def turn(setup: Setup) -> bool:
+    """Service CPU for a streamed turn: one tool, 200 chunks."""
+    is_reached = True
+    for pause_ms in (0, 2):
+        paced = setup.pausing(pause_ms)
+        async with (
+            paced.toolwharf() as ours,
+            contenders.adk(paced.backend) as adk,
+            contenders.openai_agents(paced.backend) as agents,
+        ):
+            own, stock, rival = await _interleave(
+                (ours, ours.openai_turn), (adk, adk.adk_turn), (agents, agents.openai_turn)
+            )
+        print(
+            f"  chunks {pause_ms} ms apart: toolwharf {own.cpu_ms:.1f} ms; "
+            f"stock ADK {stock.cpu_ms:.0f} ms, 1/{stock.cpu_ms / own.cpu_ms:.1f} (goal 1/6); "
+            f"openai-agents {rival.cpu_ms:.1f} ms, {own.cpu_ms / rival.cpu_ms:.2f} (goal below 1)"
+        )
+        is_reached &= own.cpu_ms <= stock.cpu_ms / 6 and own.cpu_ms < rival.cpu_ms
+    return is_reached
+
+
+async def catalog(setup: Setup) -> bool:
+    """The same turn with 10,000 tools. The questions repeat, so their vectors are cached."""
+    async with (
+        setup.toolwharf() as small,
+        setup.toolwharf(documents=setup.documents, tools=LARGE_CATALOG_TOOLS) as large,
+    ):
+        few, many = await _interleave((small, small.openai_turn), (large, large.openai_turn))
+        megabytes = large.server.megabytes
+    ratio = many.cpu_ms / few.cpu_ms
+    print(
+        f"  10 tools {few.cpu_ms:.1f} ms; 10,000 tools {many.cpu_ms:.1f} ms "
+        f"in {megabytes:.0f} MB; {ratio:.2f} times (goal 1.5)"
+    )
+    return ratio <= 1.5
+
+
+async def call(setup: Setup) -> bool:
+    """An OpenAPI tool call through the service."""
+    async with setup.toolwharf() as ours, contenders.fastmcp(setup.backend) as peer:
+        theirs, rest, mcp = await _interleave(
+            (peer, partial(peer.mcp_call, "get_item")),
+            (ours, ours.rest_call),
+            (ours, partial(ours.mcp_call, "shop__get_item")),
+            at_once=CALLS_AT_ONCE,
+        )
+    for name, cost in (("FastMCP", theirs), ("toolwharf REST", rest), ("toolwharf /mcp", mcp)):
+        print(
+            f"  {name}: {cost.per_second:.0f} a second, {cost.cpu_ms:.2f} CPU ms each, "
+            f"{cost.per_second / theirs.per_second:.2f} times FastMCP"
+        )
+    return rest.per_second >= 2 * theirs.per_second
+
+
+async def streams(setup: Setup) -> bool:
+    """500 streams at once, each ten seconds long."""
+    async with setup.pausing(50).toolwharf() as ours:
+        started = time.perf_counter()
+        turns = [ours.openai_turn() for _ in range(STREAMS)]
+        failures = list(filter(None, await asyncio.gather(*turns, return_exceptions=True)))
+        seconds, megabytes = time.perf_counter() - started, ours.server.megabytes
+    print(f"  {len(failures)} failed; all ended in {seconds:.1f} s; {megabytes:.0f} MB")
+    for failure in failures[:3]:
+        print(f"  {failure!r}")
+    return not failures
+
+
+async def soak(setup: Setup) -> bool:
+    """Memory over 20,000 turns. Flat is within 5% of what it was after the first tenth."""
+    sizes, at_once = [], 10
+    async with setup.toolwharf() as ours:
+        for _ in range(10):
+            for _ in range(SOAK_TURNS // 10 // at_once):
+                await asyncio.gather(*(ours.openai_turn() for _ in range(at_once)))
+            sizes.append(ours.server.megabytes)
+    print(f"  MB after each tenth: {' '.join(f'{size:.0f}' for size in sizes)}")
+    return sizes[-1] <= 1.05 * sizes[0]
+
+
+async def start(setup: Setup) -> bool:
+    """Start to ready, then the first turn, then idle memory. Search is by keywords."""
+    keywords = replace(setup, embedding_model="none")
+    starts = {
+        "toolwharf": (keywords.toolwharf, Contender.openai_turn),
+        "stock ADK": (partial(contenders.adk, setup.backend), Contender.adk_turn),
+    }
+    samples: dict[str, list[tuple[float, ...]]] = {name: [] for name in starts}
+    for _ in range(ROUNDS):
+        for name, (launch, first_turn) in starts.items():
+            async with launch() as each:
+                started = time.perf_counter()
+                await first_turn(each)
+                seconds = time.perf_counter() - started
+                await asyncio.sleep(1)
+                samples[name].append((each.server.start_seconds, seconds, each.server.megabytes))
+    ours, theirs = ([median(c) for c in zip(*rows, strict=True)] for rows in samples.values())
+    for name, (ready, first, megabytes) in zip(starts, (ours, theirs), strict=True):
+        print(f"  {name}: ready in {ready:.2f} s, first turn {first:.2f} s, {megabytes:.0f} MB")
+    print(f"  ready in {ours[0] / theirs[0]:.2f} of its time (goal 1), memory goal 200 MB")
+    return ours[0] <= theirs[0] and ours[2] <= 200
+
+
+async def _interleave(*entries: tuple[Contender, Job], at_once: int = 1) -> list[Cost]:
+    """Take turns, so that whatever else the machine does costs each alike. Round one warms up."""
+    rounds = [[await _round(*entry, at_once) for entry in entries] for _ in range(1 + ROUNDS)]
+    return [
+        Cost(median(c.cpu_ms for c in costs), median(c.per_second for c in costs))
+        for costs in zip(*rounds[1:], strict=True)
+    ]
+
+
+async def _round(contender: Contender, job: Job, at_once: int) -> Cost:
+    done, started, cpu_before = 0, time.perf_counter(), contender.server.cpu_seconds
+
+    async def repeat() -> None:
+        nonlocal done
+        while time.perf_counter() - started < ROUND_SECONDS:
+            await job()
+            done += 1
+
+    await asyncio.gather(*(repeat() for _ in range(at_once)))
+    seconds = time.perf_counter() - started
+    await asyncio.sleep(0.3)  # records are written a moment later, and that counts too
+    return Cost((contender.server.cpu_seconds - cpu_before) * 1000 / done, done / seconds)

@@ -1,0 +1,93 @@
+"""A server in a process of its own, and what Linux says that it has used."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from diagnostics.peers import OFFLINE
+
+START_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    url: str
+    start_seconds: float
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Of every thread, and of the processes that it has started."""
+        fields = [_stat(pid) for pid in _family(self.pid)]
+        return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+    @property
+    def megabytes(self) -> float:
+        """Resident, with the processes that it has started."""
+        pages = sum(int(_stat(pid)[21]) for pid in _family(self.pid))
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+@asynccontextmanager
+async def running(
+    *command: str | Path, ready_path: str = "/", env: dict[str, str] | None = None
+) -> AsyncIterator[Server]:
+    """Run `command`, with a free port added, in an empty folder, until `ready_path` answers."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    inherited = {name: text for name, text in os.environ.items() if "TOOLWHARF_" not in name}
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            str(port),
+            cwd=folder,
+            env=inherited | OFFLINE | (env or {}),
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        try:
+            url = f"http://127.0.0.1:{port}"
+            if not await _comes_up(process, url + ready_path):
+                log.seek(0)
+                raise SystemExit(f"{command} did not start:\n{log.read().decode()}")
+            yield Server(process.pid, url, time.perf_counter() - started)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+
+
+async def _comes_up(process: asyncio.subprocess.Process, url: str) -> bool:
+    deadline = time.monotonic() + START_SECONDS
+    async with aiohttp.ClientSession() as session:
+        while process.returncode is None and time.monotonic() < deadline:
+            with suppress(aiohttp.ClientError):
+                async with session.get(url) as response:
+                    if response.status < 500:
+                        return True
+            await asyncio.sleep(0.02)
+    return False
+
+
+def _stat(pid: int) -> list[str]:
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+
+
+def _family(pid: int) -> list[int]:
+    children = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):  # the thread has ended
+            children += map(int, listing.read_text().split())
+    return [pid, *(each for child in children for each in _family(child))]
