@@ -1,0 +1,109 @@
+"""Chromium, and a tab of the console that remembers everything that went wrong in it."""
+
+import re
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+# Only a failure waits this long, so it is set for a machine that is very busy.
+PATIENCE_MS = 60_000
+FLAGS = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+REPORT_VIOLATIONS = """
+    addEventListener("securitypolicyviolation", (event) =>
+        console.error(`Violated ${event.violatedDirective}: ${event.blockedURI}`));
+"""
+
+
+@contextmanager
+def chromium():
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), "")
+    assert program, "Install Chromium, and put it on PATH."
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+class Console:
+    """Finds things as a person does: by their role and the words on them."""
+
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+        self.faults = []
+        # Chromium logs each 4xx and 5xx. A test that provokes one names its status here.
+        self.refusals = set()
+        self.main = page.get_by_role("main")
+        self.dialog = page.get_by_role("dialog").last
+        self.rows = self.main.locator(".page > .rows > .row")
+        self.turn = page.get_by_role("article").last
+        self.message = page.get_by_role("textbox", name="Message")
+        page.on("console", self._logged)
+        page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
+        page.on("dialog", lambda box: (self.faults.append(f"Opened a {box.type}"), box.dismiss()))
+        page.on("request", self._requested)
+
+    def _logged(self, message):
+        status = re.match(r"Failed to load resource: .*(status of |net::)(\w+)", message.text)
+        is_expected = status and status[2] in map(str, self.refusals)
+        if message.type in ("error", "warning") and not is_expected:
+            self.faults.append(f"{message.text} at {message.location['url']}")
+
+    def _requested(self, request):
+        if not request.url.removeprefix("blob:").startswith(f"{self.url}/"):
+            self.faults.append(f"Asked for {request.url}")
+
+    def visit(self, place=""):
+        self.page.goto(f"{self.url}/#/{place}")
+        return self
+
+    def go(self, view):
+        self.page.get_by_role("navigation", name="Views").get_by_role(
+            "link", name=view
+        ).first.click()
+
+    def control(self, name, within=None):
+        """The button or link of this name, in the topmost dialog if there is one."""
+        place = within or self.page.locator("body:not(:has(dialog)), dialog:not(:has(dialog))")
+        button, link = (place.get_by_role(r, name=name, exact=True) for r in ("button", "link"))
+        return button.or_(link)
+
+    def press(self, name, within=None):
+        self.control(name, within).click()
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True).filter(visible=True).last
+
+    def choose_file(self, button, name, content):
+        with self.page.expect_file_chooser() as chooser:
+            self.press(button)
+        chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content})
+
+    def send(self, question):
+        self.message.fill(question)
+        self.press("Send")
+
+    def ask(self, question):
+        """Send a question, and return its turn once that has ended."""
+        expect(self.message).to_be_visible()
+        turn = self.page.get_by_role("article").nth(self.page.get_by_role("article").count())
+        self.send(question)
+        expect(turn).to_have_attribute("aria-busy", "false")
+        return turn
+
+    def sign_in(self, key):
+        self.field("API key").fill(key)
+        self.press("Sign in")
+
+
+@contextmanager
+def open_console(browser, url, key=None, **options):
+    options = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce", **options}
+    if key:
+        kept = [{"name": "toolwharf:/:key", "value": key}]
+        options["storage_state"] = {"origins": [{"origin": url, "localStorage": kept}]}
+    with browser.new_context(**options) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        context.add_init_script(REPORT_VIOLATIONS)
+        console = Console(context.new_page(), url)
+        yield console
+        assert console.faults == []
