@@ -1,9 +1,9 @@
 """CPU time of a query at 10,000 tools, beside FastMCP's BM25 search in the same run.
 
-    python -m diagnostics.bench_search DOCUMENTS PEER_ENVIRONMENT [--model none]
+    python -m diagnostics.bench_search DOCUMENTS [--model none]
 
-DOCUMENTS is as for search_quality.py. PEER_ENVIRONMENT is a virtual environment with `fastmcp`.
-Each request is asked once, so that no cached vector of a query is counted.
+DOCUMENTS is as for search_quality.py. Each request is asked once, so that no cached vector of a
+query is counted.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from diagnostics.peers import peer_python
 from diagnostics.search_quality import CACHE, load_catalog, load_section, open_search, read_cases
 from toolwharf.core.catalog import Catalog
 from toolwharf.core.jsontext import encode
@@ -57,7 +58,7 @@ async def large_catalog(folder: Path, documents: set[str]) -> Catalog:
     return Catalog(sections)
 
 
-async def time_peer(environment: Path, catalog: Catalog, queries: list[str]) -> list[float]:
+async def time_peer(catalog: Catalog, queries: list[str]) -> list[float]:
     tools = [
         {
             "name": tool.name,
@@ -67,12 +68,10 @@ async def time_peer(environment: Path, catalog: Catalog, queries: list[str]) -> 
         for tool in catalog
     ]
     pipe = asyncio.subprocess.PIPE
-    peer = await asyncio.create_subprocess_exec(
-        environment / "bin" / "python", "-c", PEER, stdin=pipe, stdout=pipe
-    )
+    peer = await asyncio.create_subprocess_exec(peer_python(), "-c", PEER, stdin=pipe, stdout=pipe)
     output, _ = await peer.communicate(encode({"tools": tools, "queries": queries}))
     if peer.returncode:
-        sys.exit(f"FastMCP failed. Is it installed in {environment}?")
+        sys.exit("FastMCP failed.")
     return [float(figure) for figure in output.split()]
 
 
@@ -99,7 +98,7 @@ async def main(options: argparse.Namespace) -> int:
     cases = read_cases("tune") + read_cases("held-out")
     catalog = await large_catalog(options.documents, {case.document for case in cases})
     queries = list(dict.fromkeys(case.query for case in cases[::4]))
-    whole, index_only = await time_peer(options.peer, catalog, queries)
+    whole, index_only = await time_peer(catalog, queries)
     print(f"{len(catalog)} tools, {len(queries)} requests")
     print(f"FastMCP: {whole * 1000:.1f} ms a query, of which {index_only * 1000:.1f} in its index")
     models = {"keywords": None} | ({} if options.model == "none" else {"hybrid": options.model})
@@ -117,7 +116,6 @@ async def main(options: argparse.Namespace) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("documents", type=Path)
-    parser.add_argument("peer", type=Path)
     parser.add_argument("--model", default=DEFAULT_EMBEDDING_MODEL)
     parser.add_argument("--cache", type=Path, default=CACHE)
     sys.exit(asyncio.run(main(parser.parse_args())))

@@ -35,7 +35,9 @@ def document(origin: str) -> dict:
 
 
 def _frame(delta: dict | None, finish_reason: str | None = None, **extra: dict) -> bytes:
-    choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
+    choices = (
+        [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
+    )
     head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m"}
     return f"data: {json.dumps({**head, 'choices': choices, **extra})}\n\n".encode()
 

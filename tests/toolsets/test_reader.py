@@ -170,7 +170,11 @@ def test_a_file_reads_the_same_however_it_was_saved(data):
 
 
 def test_the_extension_may_be_in_capitals():
-    assert read_toolset({"KIT.PY": b"@tool\ndef f(): ..."}).functions[0].call.endswith("KIT.f(**_given)")
+    assert (
+        read_toolset({"KIT.PY": b"@tool\ndef f(): ..."})
+        .functions[0]
+        .call.endswith("KIT.f(**_given)")
+    )
 
 
 def saved(code, name="kit", function=None):

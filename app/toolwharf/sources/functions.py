@@ -91,6 +91,7 @@ def function_tool(
         raise ValueError(f"The effect of {name} is {effect!r}. Use 'read' or 'write'.")
     docstring = docstring_parser.parse(inspect.getdoc(function) or "")
     signature = _Signature(name, function, {p.arg_name: p.description for p in docstring.params})
+    description = description or describe_docstring(docstring)
 
     async def run(arguments: Json, context: CallContext) -> Any:
         positional, named = signature.bind(arguments, context)
@@ -104,7 +105,7 @@ def function_tool(
     return Tool(
         name=name,
         source=LOCAL,
-        description=description or describe_docstring(docstring) or name.replace("_", " ").capitalize(),
+        description=description or name.replace("_", " ").capitalize(),
         effect=effect,
         run=run,
         build_schemas=lambda: signature.schemas,
