@@ -120,15 +120,28 @@ def _parse_json(text: str, unique_keys: bool) -> Any:
     text = _SURROGATE_ESCAPE.sub(lambda escape: r"\ufffd" if escape[3] else escape[0], text)
     # A hook written in Python lets other threads run while a large text is parsed.
     decoder = json.JSONDecoder(
-        strict=False,
-        object_hook=lambda members: members,
-        object_pairs_hook=_unique_members if unique_keys else None,
+        strict=False, object_pairs_hook=_unique_members if unique_keys else _members
     )
     with suppress(json.JSONDecodeError):
         return decoder.decode(text)
     for slip in (_JSON_COMMENT, _TRAILING_COMMA):
         text = slip.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     return decoder.decode(text)
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        members.clear()
+        for key, value in pairs:
+            members[key] = _rewritten(key, members.get(key), value)
+    return members
+
+
+def _rewritten(key: str, earlier: Any, later: Any) -> Any:
+    """Of two values for one key, the later. But authors write a path once for each method."""
+    is_path = key.startswith("/") and type(earlier) is dict and type(later) is dict
+    return earlier | later if is_path else later
 
 
 def _unique_members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -220,6 +233,8 @@ def _parse_yaml(text: str, unique_keys: bool, loader: Any) -> Any:
 
 def _place(value: Any, parent: _Open, event: yaml.Event, unique_keys: bool) -> None:
     if parent.key is not None:
+        if parent.key in parent.value:
+            value = _rewritten(parent.key, parent.value[parent.key], value)
         parent.value[parent.key], parent.key = value, None
     elif type(parent.value) is list:
         parent.value.append(value)

@@ -1,8 +1,10 @@
 """Write a request body in its media type."""
 
+import re
 import secrets
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, unquote
 
 from toolwharf.core.jsontext import dumps
 from toolwharf.sources.openapi import media, styles
@@ -11,6 +13,7 @@ from toolwharf.sources.openapi.model import BODY, Body, Style
 
 # As browsers write names in multipart bodies.
 _QUOTED = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "\\\\"})
+_NOT_ASCII = re.compile("(?:%[89A-F][0-9A-F])+")
 
 
 def write_body(body: Body, value: Any) -> tuple[str, bytes]:
@@ -26,7 +29,10 @@ def write_body(body: Body, value: Any) -> tuple[str, bytes]:
     if is_file(value):
         return _whole_file(body, value)
     if media.essence(kind) == media.FORM and isinstance(value, dict):
-        return kind, "&".join(form_fields(value, body.styles, body.part_types)).encode()
+        form = "&".join(form_fields(value, body.styles, body.part_types))
+        return kind, _NOT_ASCII.sub(
+            lambda run: quote(_encode(unquote(run[0]), kind)), form
+        ).encode()
     if media.is_json_lines(kind) and isinstance(value, list):
         opening = "\x1e" if media.essence(kind).endswith("json-seq") else ""
         return kind, "".join(f"{opening}{dumps(item)}\n" for item in value).encode()
@@ -82,20 +88,25 @@ def _multipart(body: Body, kind: str, value: Any) -> tuple[str, bytes]:
     if isinstance(value, dict):
         parts = [part for name, item in value.items() for part in _parts(body, name, item)]
     else:
-        parts = [_part(None, item, None) for item in _items(value)]
+        parts = [
+            _part(None, item, _part_type(body, str(n), "*")) for n, item in enumerate(_items(value))
+        ]
     boundary = secrets.token_hex(16)
     line = f"--{boundary}".encode()
     content = b"".join(piece for part in parts for piece in (line, b"\r\n", part, b"\r\n"))
-    return f"{media.essence(kind)}; boundary={boundary}", content + line + b"--\r\n"
+    return media.with_boundary(kind, boundary), content + line + b"--\r\n"
 
 
 def _parts(body: Body, name: str, value: Any) -> list[bytes]:
     if name in body.styles and not _holds_file(value):
         found = styles.pairs(name, value, body.styles[name], styles.escape_nothing)
         return [_part(key, word, None) for key, word in found]
-    choices = [kind.strip() for kind in body.part_types.get(name, "").split(",")]
-    declared = next((kind for kind in choices if kind and not media.is_range(kind)), None)
-    return [_part(name, item, declared) for item in _items(value)]
+    return [_part(name, item, _part_type(body, name)) for item in _items(value)]
+
+
+def _part_type(body: Body, *keys: str) -> str | None:
+    written = next(filter(None, map(body.part_types.get, keys)), "*/*")
+    return next((kind for kind in media.listed_in(written) if not media.is_range(kind)), None)
 
 
 def _part(name: str | None, value: Any, kind: str | None) -> bytes:

@@ -127,6 +127,9 @@ def _open(main: File) -> Document:
 def _add_files(document: Document, fetched: Mapping[str, Fetched]) -> None:
     for url, file in fetched.items():
         try:
-            document.add_file(url, _parse(file) if isinstance(file, File) else Flaw(file))
+            if not isinstance(file, File):
+                document.add_file(url, Flaw(file))
+            else:
+                document.add_file(url, file.text if url.lower().endswith(".md") else _parse(file))
         except ValueError as error:
             document.add_file(url, Flaw(str(error)))

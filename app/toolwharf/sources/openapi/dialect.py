@@ -45,6 +45,9 @@ def plain_keywords(node: Json) -> Json:
     schema |= {key: text for key in _TEXTS if key in node and (text := as_text(node[key]))}
     if choices := _choices(node.get("enum"), types):
         schema["enum"] = choices
+        # Generators write an enum's names under the type that it has in their language.
+        if types and "string" not in types and all(isinstance(c, str) for c in choices):
+            schema["type"] = "string"
     if "const" in node and is_json(node["const"]):
         schema["const"] = _as_type(node["const"], types)
     if node.get("default") is not None and is_json(node["default"]):
@@ -143,6 +146,9 @@ def _limits(node: Json) -> Json:
     for key in sorted(_COUNTS.intersection(node)):
         if (count := _number(node[key])) is not None and 0 <= count < 2**53:
             limits[key] = int(count)
+    for most in [key for key in limits if key.startswith("max")]:
+        if limits[most] < limits.get(most.replace("max", "min"), 0):
+            del limits[most]  # 0 is written for "no limit"
     for inclusive, exclusive in _BOUNDS.items():
         if (bound := _number(node.get(inclusive))) is not None:
             limits[exclusive if is_on(node.get(exclusive)) else inclusive] = bound

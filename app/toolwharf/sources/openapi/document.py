@@ -169,6 +169,13 @@ class Document:
         except Flaw:
             return {}
 
+    def text(self, node: Any) -> str:
+        """Prose, which Redocly lets a document keep in another file."""
+        try:
+            return as_text(self.follow(node))
+        except Flaw:
+            return ""
+
     def name_of(self, target: Any, reference: str = "") -> str:
         """A name for a referenced node that no other node has."""
         if id(target) not in self._names:

@@ -12,7 +12,19 @@ BYTES = "application/octet-stream"
 _JSON_LINES = re.compile(r"[/+-](ndjson|jsonl|jsonlines|json-seq)$")
 _JSON = re.compile(r"(^|[/+])(x-)?(amz-)?json(-[\d.]+)?$")
 _TEXT = re.compile(r"^text/|[/+-](xml|yaml|yml|toml|javascript|graphql|sql|csv|sdp|jwt)$")
+_LISTED = re.compile(r'(?:"[^"]*"|[^,])+')
+_BOUNDARY = re.compile(r';\s*boundary\s*=\s*("[^"]*"|[^;]*)', re.I)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.I)
+
+
+def listed_in(written: str) -> list[str]:
+    """The types that a document's key stands for. Some hold a list, some just "json" or nothing."""
+    kinds = [kind.strip() for kind in _LISTED.findall(written)]
+    return [kind if "/" in kind else f"application/{kind}" for kind in kinds if kind] or [JSON]
+
+
+def with_boundary(media_type: str, boundary: str) -> str:
+    return f"{_BOUNDARY.sub('', media_type).rstrip('; ')}; boundary={boundary}"
 
 
 def essence(media_type: str) -> str:

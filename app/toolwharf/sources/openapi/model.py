@@ -25,6 +25,8 @@ class Style:
     explode: bool = True
     allow_reserved: bool = False
     media_type: str | None = None
+    # Swagger 2.0 joins a list inside a list with this. Without it, such a list goes as JSON.
+    inner_delimiter: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,7 @@ class Body:
     # Every type that the operation takes.
     offered: tuple[str, ...]
     # For a form's members: the styles and the media types that the document gives them.
+    # Parts without names go by their position, and the rest of them by "*".
     styles: Mapping[str, Style] = field(default_factory=dict)
     part_types: Mapping[str, str] = field(default_factory=dict)
     # The same members may go as multipart, which is used when one of them is a file.
@@ -94,7 +97,7 @@ class Operation:
     deprecated: bool
     effect: Effect
     parameters: tuple[Parameter, ...]
-    # The reason for each optional parameter that cannot be sent.
+    # The reason for each parameter that cannot be sent.
     left_out: tuple[str, ...]
     body: Body | None
     answer: Answer

@@ -8,33 +8,14 @@ from toolwharf.core.jsontext import Json
 from toolwharf.core.source import Skipped
 from toolwharf.core.tool import Effect
 from toolwharf.sources.openapi import media, swagger
-from toolwharf.sources.openapi.config import CONTROL_CHARACTER, FRAMING_HEADERS, HEADER_NAME
+from toolwharf.sources.openapi.config import CONTROL_CHARACTER, HEADER_NAME
 from toolwharf.sources.openapi.document import Document, Flaw, as_list, as_object, as_text, is_on
-from toolwharf.sources.openapi.model import (
-    SAFE_METHODS,
-    Answer,
-    Body,
-    Operation,
-    Parameter,
-    Requirement,
-    Route,
-    Style,
-)
-from toolwharf.sources.openapi.routes import PLACEHOLDER, read_route
+from toolwharf.sources.openapi.model import SAFE_METHODS, Answer, Body, Operation, Requirement
+from toolwharf.sources.openapi.parameters import declared_in, member_styles, read_parameters
+from toolwharf.sources.openapi.routes import read_route
 from toolwharf.sources.openapi.servers import Servers
 
 _METHODS = {"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"}
-_DELIMITED = ("spaceDelimited", "pipeDelimited", "tabDelimited")
-# The styles of each location, its default first.
-_STYLES = {
-    "path": ("simple", "label", "matrix", *_DELIMITED),
-    "query": ("form", "deepObject", *_DELIMITED),
-    "querystring": ("form",),
-    "header": ("simple", *_DELIMITED),
-    "cookie": ("form", "cookie"),
-}
-# The specification has the first three ignored as parameters.
-_NOT_PARAMETERS = {"accept", "content-type", "authorization", "host", *FRAMING_HEADERS}
 
 
 def read_operations(document: Document, servers: Servers) -> tuple[list[Operation], list[Skipped]]:
@@ -42,11 +23,18 @@ def read_operations(document: Document, servers: Servers) -> tuple[list[Operatio
     skipped: list[Skipped] = []
     for path, written in _path_items(document, skipped):
         try:
+            if written and not isinstance(written, dict):
+                raise Flaw("it is not a path item object")
             item = document.expand(written)
         except Flaw as flaw:
             skipped.append(Skipped(path, str(flaw)))
             continue
         methods = {key: value for key, value in item.items() if key.lower() in _METHODS}
+        skipped += [
+            Skipped(f"{key} {path}", "it is under no HTTP method")
+            for key, value in item.items()
+            if key not in methods and "responses" in as_object(value)
+        ]
         for method, declared in (methods | as_object(item.get("additionalOperations"))).items():
             try:
                 operation = _operation(document, servers, method.upper(), path, item, declared)
@@ -79,19 +67,17 @@ def _operation(
     if not isinstance(written, dict) or not HEADER_NAME.fullmatch(method):
         raise Flaw("it is not an operation object under an HTTP method")
     declared, root = document.expand(written), document.root
-    parameters = [
-        document.expand(parameter)
-        for level in (item, declared)
-        for parameter in as_list(document.follow(level.get("parameters")))
-    ]
-    route = read_route(path, {as_text(p.get("name")) for p in parameters if p.get("in") == "path"})
+    listed = declared_in(document, item, declared)
+    route = read_route(path, [as_text(p.get("name")) for p in listed if p["in"] == "path"])
+    if query := servers.query_of(declared, item):
+        route = replace(route, fixed_query=query + route.fixed_query)
+    parameters, left_out = read_parameters(document, listed, route)
     # Converted documents mix the two versions' spellings, so both are always read.
-    request_body = document.expand(declared.get("requestBody")) or swagger.request_body(
-        parameters, declared.get("consumes", root.get("consumes"))
-    )
-    summary, description = as_text(declared.get("summary")), as_text(declared.get("description"))
-    if not summary and not description:
-        summary, description = as_text(item.get("summary")), as_text(item.get("description"))
+    if not (request_body := _request_body(document, declared.get("requestBody"))):
+        consumes = declared.get("consumes", root.get("consumes"))
+        request_body, unsent = swagger.request_body(listed, consumes)
+        left_out += unsent
+    worded = declared if declared.get("summary") or declared.get("description") else item
     security = declared.get("security")
     return Operation(
         method=method,
@@ -99,30 +85,17 @@ def _operation(
         route=route,
         server=servers.of(declared, item),
         operation_id=as_text(declared.get("x-toolwharf-name") or declared.get("operationId")),
-        summary=summary,
-        description=description,
+        summary=document.text(worded.get("summary")),
+        description=document.text(worded.get("description")),
         tags=tuple(filter(None, map(as_text, as_list(declared.get("tags"))))),
         deprecated=is_on(declared.get("deprecated")),
         effect=_effect(method, declared),
-        parameters=_parameters(document, parameters, route),
-        left_out=_misplaced(parameters),
+        parameters=parameters,
+        left_out=tuple(f"{reason}; the tool is offered without it" for reason in left_out),
         body=_body(document, request_body),
         answer=_answer(document, declared),
         security=_requirements(root.get("security") if security is None else security),
     )
-
-
-def _misplaced(parameters: list[Json]) -> tuple[str, ...]:
-    """Why each parameter that cannot be sent is left out. Raises Flaw if one is required."""
-    reasons = []
-    for parameter in parameters:
-        name, location = as_text(parameter.get("name")), as_text(parameter.get("in"))
-        if location.lower() not in (*_STYLES, "body", "formdata", ""):
-            reason = f"its parameter {name!r} is in {location!r}, which is no part of a request"
-            if is_on(parameter.get("required")):
-                raise Flaw(reason)
-            reasons.append(f"{reason}; the tool is offered without it")
-    return tuple(reasons)
 
 
 def _effect(method: str, declared: Json) -> Effect:
@@ -142,56 +115,17 @@ def _requirements(security: Any) -> tuple[Requirement, ...]:
     )
 
 
-def _parameters(document: Document, declared: list[Json], route: Route) -> tuple[Parameter, ...]:
-    in_path = PLACEHOLDER.findall(route.template)
-    found: dict[tuple[str, str], Parameter] = {}
-    for written in declared:
-        name = as_text(written.get("name"))
-        location = as_text(written.get("in")).lower() or ("path" if name in in_path else "query")
-        if name in route.query_names and location in ("path", "query"):
-            name, location = route.query_names[name], "query"
-        key = name.lower() if location == "header" else name
-        if location == "header":
-            is_usable = key not in _NOT_PARAMETERS and bool(HEADER_NAME.fullmatch(name))
-        else:
-            is_usable = name in in_path if location == "path" else location in _STYLES
-        if name and is_usable:
-            found[location, key] = _parameter(document, name, location, written)
-    for location, names in (("path", in_path), ("query", route.query_names.values())):
-        for name in names:
-            if (location, name) not in found:
-                undeclared = {"schema": {"type": ["string", "integer"]}}
-                found[location, name] = _parameter(document, name, location, undeclared)
-    return tuple(found.values())
-
-
-def _parameter(document: Document, name: str, location: str, declared: Json) -> Parameter:
-    is_swagger = document.is_swagger or "collectionFormat" in declared
-    spelling = swagger.style_of(declared) | declared if is_swagger else declared
-    style, schema = _style(spelling, location), swagger.schema_of(declared)
-    required = location == "path" or is_on(declared.get("required"))
-    if not (content := as_object(declared.get("content"))):
-        return Parameter(name, location, style, schema, required, declared)
-    style = replace(style, media_type=media.preferred(content))
-    described = document.expand(content[media.preferred(content)])
-    members = _member_styles(as_object(described.get("encoding")))
-    return Parameter(name, location, style, described.get("schema"), required, declared, members)
-
-
-def _member_styles(encoding: Json) -> dict[str, Style]:
-    return {
-        name: _style(member, "query")
-        for name, member in encoding.items()
-        if as_object(member).keys() & {"style", "explode", "allowReserved"}
-    }
-
-
-def _style(declared: Json, location: str) -> Style:
-    name = declared.get("style")
-    if name not in _STYLES[location]:
-        name = _STYLES[location][0]
-    explode = is_on(declared.get("explode", name in ("form", "cookie")))
-    return Style(str(name), explode, is_on(declared.get("allowReserved")))
+def _request_body(document: Document, written: Any) -> Json:
+    """The Request Body Object, with the levels put back that authors skip above its schema."""
+    declared = document.expand(written)
+    content = document.peek(declared.get("content"))
+    if "schema" in content:
+        return declared | {"content": {media.JSON: content}}
+    if "content" in declared or not declared:
+        return declared
+    is_schema = declared.keys() & {"type", "properties", "items", "allOf", "anyOf", "oneOf"}
+    schema = declared.get("schema", written if is_schema else None)
+    return declared | {"content": {media.JSON: {"schema": schema}}}
 
 
 def _body(document: Document, declared: Json) -> Body | None:
@@ -212,6 +146,9 @@ def _body(document: Document, declared: Json) -> Body | None:
         name: as_object(member)
         for name, member in as_object(described.get("encoding") or upload.get("encoding")).items()
     }
+    parts = {str(n): part for n, part in enumerate(as_list(described.get("prefixEncoding")))}
+    parts |= {"*": described.get("itemEncoding"), **encoding}
+    types = {name: as_text(as_object(part).get("contentType")) for name, part in parts.items()}
     # OpenAPI 3.0 alone has styles ignored in multipart bodies.
     has_styles = document.is_swagger or not (
         document.is_before_3_1 and media.is_multipart(media_type)
@@ -223,11 +160,9 @@ def _body(document: Document, declared: Json) -> Body | None:
         description=as_text(declared.get("description")),
         declared=described,
         offered=tuple(content),
-        styles=_member_styles(encoding) if has_styles else {},
+        styles=member_styles(encoding) if has_styles else {},
         part_types={
-            name: kind
-            for name, member in encoding.items()
-            if (kind := as_text(member.get("contentType"))) and not CONTROL_CHARACTER.search(kind)
+            n: kind for n, kind in types.items() if kind and not CONTROL_CHARACTER.search(kind)
         },
         may_upload=bool(upload) and upload.get("schema") == schema,
     )
@@ -240,13 +175,19 @@ def _takes_nothing(schema: Json) -> bool:
 
 
 def _content(document: Document, declared: Json) -> Json:
-    content = document.peek(declared.get("content"))
-    return {kind: value for kind, value in content.items() if not CONTROL_CHARACTER.search(kind)}
+    return {
+        kind: described
+        for key, described in document.peek(declared.get("content")).items()
+        if not CONTROL_CHARACTER.search(key)
+        for kind in media.listed_in(key)
+    }
 
 
 def _answer(document: Document, operation: Json) -> Answer:
     responses = document.peek(operation.get("responses"))
     codes = sorted(code for code in responses if code.startswith("2"))
+    if "default" in responses and not any(code.startswith(("2", "3")) for code in responses):
+        codes = ["default"]
     successes = [document.peek(responses[code]) for code in codes]
     headers = tuple(name.lower() for s in successes for name in as_object(s.get("headers")))
     for success in successes or [{}]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from toolwharf.core.jsontext import Json
 from toolwharf.sources.openapi import media, styles
@@ -13,8 +13,6 @@ from toolwharf.sources.openapi.files import bad_argument
 from toolwharf.sources.openapi.model import BODY, Operation, Parameter, Route
 from toolwharf.sources.openapi.network import Request
 from toolwharf.sources.openapi.routes import PLACEHOLDER
-
-_URL_SYNTAX = "%/:@!$&'()*+,;="
 
 
 def build_request(
@@ -45,7 +43,7 @@ def build_request(
     content = None
     if (body := operation.body) and (body.required or arguments.get(BODY) is not None):
         headers["content-type"], content = write_body(body, arguments.get(BODY))
-    fixed = [quote(field, safe=_URL_SYNTAX) for field in operation.route.fixed_query]
+    fixed = list(map(styles.escape_literal, operation.route.fixed_query))
     url = with_query(operation.server + _fill_path(operation.route, in_path), fixed, query)
     return Request(operation.method, url, headers, content)
 
@@ -73,7 +71,7 @@ def _fill_path(route: Route, values: Mapping[str, tuple[str, str]]) -> str:
         # Literal text and placeholder names alternate.
         pieces = PLACEHOLDER.split(template)
         names = pieces[1::2]
-        pieces[::2] = [quote(literal, safe=_URL_SYNTAX) for literal in pieces[::2]]
+        pieces[::2] = map(styles.escape_literal, pieces[::2])
         pieces[1::2] = [values[name][1] for name in names]
         segment = "".join(pieces)
         leaves = any(unquote(step) in ("", ".", "..") for step in segment.split("/"))
@@ -95,7 +93,7 @@ def _query_fields(parameter: Parameter, value: Any) -> list[str]:
         return [styles.escape_all(styles.as_content(value, media_type))]
     if isinstance(value, dict):
         return list(form_fields(value, parameter.member_styles, {}))
-    return quote(styles.as_word(value).removeprefix("?"), safe=_URL_SYNTAX).split("&")
+    return styles.escape_literal(styles.as_word(value).removeprefix("?")).split("&")
 
 
 def _header_text(argument: str, parameter: Parameter, value: Any) -> str:

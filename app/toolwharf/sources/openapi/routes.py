@@ -11,6 +11,7 @@ PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _WRITTEN_PLACEHOLDER = re.compile(r"\{((?:[^{}]|\{[^{}]*\})+)\}")
 _DECORATED = re.compile(r"([+*]{0,2})([^:=+*?]+)(.*)", re.S)
 _QUERY_EXPANSION = re.compile(r"\{[?&]([^{}]+)\}")
+_DOUBLED_BRACES = re.compile(r"\{(\{[^{}]+\})\}")
 _COLON_PLACEHOLDER = re.compile(r"(?<=/):(\w+)")
 
 
@@ -26,11 +27,14 @@ def read_route(key: str, declared: Collection[str]) -> Route:
             return placeholder[0]
         prefix, name, suffix = parts[1], parts[2].strip(), parts[3]
         is_resource_name = suffix.startswith("=") and ("/" in suffix or "**" in suffix)
+        alike = (n for n in declared if n.lower() == name.lower() and f"{{{n}}}" not in key)
+        name = name if name in declared else next(alike, name)
         if prefix or is_resource_name or suffix in ("+", "*", ":path", ":.*", ":.+"):
             spanning.add(name)
         return f"{{{name}}}"
 
-    key = _WRITTEN_PLACEHOLDER.sub(plain, _QUERY_EXPANSION.sub("", key.strip()))
+    key = _DOUBLED_BRACES.sub(r"\1", _QUERY_EXPANSION.sub("", key.strip()))
+    key = _WRITTEN_PLACEHOLDER.sub(plain, key)
     key = _COLON_PLACEHOLDER.sub(lambda m: f"{{{m[1]}}}" if m[1] in declared else m[0], key)
     # A fragment only tells apart operations that share a path.
     path, _, query = key.partition("#")[0].partition("?")

@@ -151,20 +151,33 @@ class Translator:
                 for name, member in members.items()
                 if name not in hidden
             }
-        if required := _names(node.get("required"), without=hidden | spot.hidden):
-            schema["required"] = required
         patterns = as_object(node.get("patternProperties"))
+        required = _names(node.get("required"), without=hidden | spot.hidden)
+        is_closed = node.get("additionalProperties") is False
+        if is_closed and not patterns and (strays := [n for n in required if n not in members]):
+            # Both demanded and forbidden, so either may be the slip.
+            schema["properties"] = schema.get("properties", {}) | {name: {} for name in strays}
+            required = [name for name in required if name in members]
+        if required:
+            schema["required"] = required
         usable = {p: self._child(s, spot) for p, s in patterns.items() if dialect.usable_pattern(p)}
         if usable:
             schema["patternProperties"] = usable
+        # Services add to their replies long before their documents say so.
+        may_close = self._use != "reply" and len(usable) == len(patterns)
+        may_close = may_close and not (is_closed and self._is_extended(node, members))
         for key in _OTHER_MEMBERS:
-            # Services add to their replies long before their documents say so.
-            may_close = self._use != "reply" and len(usable) == len(patterns)
             if isinstance(node.get(key), dict | bool) and (may_close or node[key] is not False):
                 schema[key] = node[key] is True or self._child(node[key], spot)
         if needs := as_object(node.get("dependentRequired")):
             schema["dependentRequired"] = {k: _names(v, without=hidden) for k, v in needs.items()}
         return hidden
+
+    def _is_extended(self, node: Json, members: Json) -> bool:
+        """Tell whether heirs or branches add members, which a closed schema would forbid."""
+        branches = (*as_list(node.get("oneOf")), *as_list(node.get("anyOf")))
+        added = (as_object(flatten(self._document, b).get("properties")) for b in branches)
+        return "discriminator" in node or any(each.keys() - members.keys() for each in added)
 
     def _add_items(self, node: Json, schema: Json, spot: _Spot) -> None:
         items, leading = node.get("items"), node.get("prefixItems")

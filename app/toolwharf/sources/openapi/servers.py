@@ -39,6 +39,11 @@ class Servers:
             self._resolved[written] = self.resolve(written, self._home).rstrip("/")
         return self._resolved[written]
 
+    def query_of(self, operation: Json, path_item: Json) -> tuple[str, ...]:
+        """The "name=value" fields after the server's address, such as the version of an API."""
+        written = "" if self._base_url else self.written(operation, path_item)
+        return tuple(filter(None, written.partition("#")[0].partition("?")[2].split("&")))
+
     def written(self, operation: Json, path_item: Json) -> str:
         """The server that the document names, with its variables filled in."""
         if self._document.is_swagger:

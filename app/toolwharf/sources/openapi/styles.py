@@ -25,6 +25,11 @@ def escape_nothing(text: str) -> str:
     return text
 
 
+def escape_literal(text: str) -> str:
+    """For what a document writes in a URL, where it has escaped some characters and not others."""
+    return quote(_LONE_PERCENT.sub("%25", text), safe="%/:@!$&'()*+,;=")
+
+
 def escape_reserved_in_query(text: str) -> str:
     """For `allowReserved`. Still escapes what would end the value or be read as a space."""
     return quote(_LONE_PERCENT.sub("%25", text), safe="%:/?@!$'()*,;=")
@@ -55,7 +60,7 @@ def expand(name: str, value: Any, style: Style, escape: Escape) -> str:
         found = pairs(name, value, style, escape)
         return "".join(f";{key}={word}" if word else f";{key}" for key, word in found)
     prefix = "." if style.name == "label" else ""
-    words = _words(value, escape)
+    words = _words(_flat(value, style), escape)
     if style.explode and isinstance(value, dict):
         words = [f"{key}={word}" for key, word in zip(words[::2], words[1::2], strict=True)]
     separator = "." if prefix and style.explode else _delimiter(style, escape)
@@ -75,7 +80,9 @@ def pairs(name: str, value: Any, style: Style, escape: Escape) -> list[Pair]:
             for member, item in value.items()
             for word in _words(item if isinstance(item, list) else [item], escape)
         ]
-    words = _words(value, escape)
+    words = _words(_flat(value, style), escape)
+    if style.name == "brackets":
+        return [(_escape_name(f"{name.removesuffix('[]')}[]", escape), word) for word in words]
     if style.explode or not words:
         return [(key, word) for word in words]
     return [(key, _delimiter(style, escape).join(words))]
@@ -88,6 +95,12 @@ def _escape_name(name: str, escape: Escape) -> str:
 
 def _delimiter(style: Style, escape: Escape) -> str:
     return escape(_DELIMITERS[style.name]) if style.name in _DELIMITERS else ","
+
+
+def _flat(value: Any, style: Style) -> Any:
+    if not (delimiter := style.inner_delimiter) or not isinstance(value, list):
+        return value
+    return [delimiter.join(map(as_word, v)) if isinstance(v, list) else v for v in value]
 
 
 def _words(value: Any, escape: Escape) -> list[str]:

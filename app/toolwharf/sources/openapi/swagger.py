@@ -2,16 +2,33 @@
 
 from toolwharf.core.jsontext import Json
 from toolwharf.sources.openapi import media
+from toolwharf.sources.openapi.dialect import is_binary
 from toolwharf.sources.openapi.document import as_list, as_object, as_text, is_on
 
-_STYLES = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
+BODY_LOCATIONS = ("body", "formdata")
+
+_STYLES = {
+    "ssv": "spaceDelimited",
+    "tsv": "tabDelimited",
+    "pipes": "pipeDelimited",
+    "brackets": "brackets",  # not in the specification, but written for Rails and PHP
+}
+_DELIMITERS = {"ssv": " ", "tsv": "\t", "pipes": "|"}
 
 
 def style_of(parameter: Json) -> Json:
-    """The `style` and `explode` that a `collectionFormat` stands for."""
-    written = as_text(parameter.get("collectionFormat"))
+    """The `style` and `explode` that a `collectionFormat` stands for, even on the items."""
+    items = as_object(parameter.get("items"))
+    misplaced = items.get("type") != "array" and items.get("collectionFormat")
+    written = as_text(parameter.get("collectionFormat") or misplaced).lower()
     usual = "simple" if parameter.get("in") in ("path", "header") else "form"
     return {"style": _STYLES.get(written, usual), "explode": written == "multi"}
+
+
+def inner_delimiter(parameter: Json) -> str | None:
+    items = as_object(parameter.get("items"))
+    delimiter = _DELIMITERS.get(as_text(items.get("collectionFormat")), ",")
+    return delimiter if items.get("type") == "array" else None
 
 
 def schema_of(parameter: Json) -> Json:
@@ -19,35 +36,55 @@ def schema_of(parameter: Json) -> Json:
     return as_object(parameter.get("schema")) or parameter
 
 
-def request_body(parameters: list[Json], consumes: object) -> Json:
-    """The Request Body Object that `body` or `formData` parameters stand for, if any."""
-    types = [text for text in map(as_text, as_list(consumes)) if text]
-    fields = {as_text(p.get("name")): p for p in parameters if p.get("in") == "formData"}
-    body = next((p for p in reversed(parameters) if p.get("in") == "body"), None)
-    has_file = any(
-        "file" in (field.get("type"), as_object(field.get("items")).get("type"))
-        for field in fields.values()
+def request_body(parameters: list[Json], consumes: object) -> tuple[Json, list[str]]:
+    """The Request Body Object that `body` or `formData` parameters stand for, if any.
+
+    A request has one body, so with both kinds the second result says which were left out.
+    """
+    types = _types(consumes)
+    bodies, fields = (
+        {as_text(p.get("name")): p for p in parameters if p["in"] == location}
+        for location in BODY_LOCATIONS
     )
-    if body and not has_file:
-        described = {"schema": schema_of(body), "example": body.get("x-example")}
-        return {**body, "content": dict.fromkeys(types or [media.JSON], described)}
-    if not fields:
-        return {}
-    kinds = set(map(media.essence, types))
-    is_multipart = has_file or (media.MULTIPART in kinds and media.FORM not in kinds)
-    required = [name for name, field in fields.items() if is_on(field.get("required"))]
-    members = {name: schema_of(field) for name, field in fields.items()}
-    described = {
-        "schema": {"type": "object", "properties": members, "required": required},
-        "encoding": {n: style_of(f) for n, f in fields.items() if f.get("type") == "array"},
-    }
-    return {
-        "required": bool(required),
-        "content": {media.MULTIPART if is_multipart else media.FORM: described},
-    }
+    has_file = any(
+        is_binary(schema) or is_binary(as_object(schema.get("items")))
+        for schema in map(schema_of, fields.values())
+    )
+    if bodies and not has_file:
+        body, unsent = _body(bodies, types or [media.JSON]), fields
+    elif fields:
+        kinds = set(map(media.essence, types))
+        is_multipart = has_file or (media.MULTIPART in kinds and media.FORM not in kinds)
+        body, unsent = _form(fields, media.MULTIPART if is_multipart else media.FORM), bodies
+    else:
+        return {}, []
+    return body, [f"it has both a body and a form, so {name!r} cannot be sent" for name in unsent]
 
 
 def response(declared: Json, produces: object) -> Json:
-    types = [text for text in map(as_text, as_list(produces)) if text]
     described = {"schema": declared.get("schema")}
-    return {**declared, "content": dict.fromkeys(types or ["*/*"], described)}
+    return {**declared, "content": dict.fromkeys(_types(produces) or ["*/*"], described)}
+
+
+def _types(written: object) -> list[str]:
+    texts = filter(None, map(as_text, as_list(written)))
+    return [kind for text in texts for kind in media.listed_in(text)]
+
+
+def _body(bodies: Json, types: list[str]) -> Json:
+    if len(bodies) > 1:  # each member of the body, written as a parameter of its own
+        return _form(bodies, media.preferred(types))
+    [body] = bodies.values()
+    described = {"schema": schema_of(body), "example": body.get("x-example")}
+    return {**body, "content": dict.fromkeys(types, described)}
+
+
+def _form(fields: Json, media_type: str) -> Json:
+    required = [name for name, field in fields.items() if is_on(field.get("required"))]
+    members = {name: schema_of(field) for name, field in fields.items()}
+    lists = {name: field for name, field in fields.items() if field.get("type") == "array"}
+    described = {
+        "schema": {"type": "object", "properties": members, "required": required},
+        "encoding": {name: style_of(field) | field for name, field in lists.items()},
+    }
+    return {"required": bool(required), "content": {media_type: described}}
