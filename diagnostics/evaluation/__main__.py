@@ -1,0 +1,69 @@
+"""How often a real model gets a task right through toolwharf, and at what cost.
+
+    python -m diagnostics.evaluation RESULTS [SUITE ...] [--humaneval HumanEval.jsonl]
+
+TOOLWHARF_MODEL and its companions choose the model. RESULTS gets a line of JSON for each attempt,
+and whatever it already holds is not run again.
+"""
+
+import argparse
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from diagnostics.evaluation import gitea, humaneval, inventory
+from diagnostics.evaluation.contenders import adk_beside, ask_toolwharf, service_in
+from diagnostics.evaluation.results import Results
+from diagnostics.evaluation.suites import as_source, run_problems, run_tasks
+from tests.support.serving import Service
+
+WORLDS = {"inventory": inventory, "gitea": gitea}
+# `adk` is the peer, on the tasks of `inventory`.
+SUITES = ("inventory", "adk", "gitea", "humaneval")
+
+
+def run_ours(suite: str, service: Service, folder: Path, results: Results) -> None:
+    with WORLDS[suite].start(folder) as world, as_source(service, suite, world):
+        ask = partial(ask_toolwharf, service)
+        run_tasks(WORLDS[suite].TASKS, world, ask, results, suite=suite, contender="toolwharf")
+
+
+def run_peer(service: Service, folder: Path, results: Results) -> None:
+    with inventory.start(folder) as world, adk_beside(service) as adk:
+        ask = partial(adk.ask, world.url)
+        run_tasks(inventory.TASKS, world, ask, results, suite="inventory", contender="stock ADK")
+
+
+def main(options: argparse.Namespace) -> None:
+    path = options.humaneval
+    problems = humaneval.sample(path, size=options.sample, seed=options.seed) if path else []
+    results = Results(options.results)
+    with tempfile.TemporaryDirectory() as scratch, service_in(Path(scratch, "service")) as service:
+        [profile] = service.http.get("/v1/status").json()["models"]
+        results.claim(profile["model"] or "the server's own model")
+        for suite in options.suites or SUITES:
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            if suite == "humaneval":
+                run_problems(problems, service, results)
+            elif suite == "adk":
+                run_peer(service, folder, results)
+            else:
+                run_ours(suite, service, folder, results)
+    print(f"\n{results.table()}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("results", type=Path)
+    parser.add_argument("suites", nargs="*", help=f"Default: all of {', '.join(SUITES)}.")
+    parser.add_argument("--humaneval", type=Path, help="Without it, that suite is left out.")
+    parser.add_argument("--sample", type=int, default=20, help="How many of its problems.")
+    parser.add_argument("--seed", type=int, default=0, help="Which of its problems.")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"there is no suite called {', '.join(unknown)}: use {', '.join(SUITES)}")
+    if "humaneval" in options.suites and not options.humaneval:
+        parser.error("name the problems' file with --humaneval")
+    if options.sample < 1:
+        parser.error("--sample must be 1 or more")
+    main(options)
