@@ -38,7 +38,7 @@ lint: setup ## Check style, types and the direction of imports
 	$(BIN)/lint-imports --no-cache
 
 format: setup ## Mend what ruff can
-	$(BIN)/ruff check --fix .
+	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
 docs: setup ## Write the generated reference again

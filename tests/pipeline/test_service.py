@@ -275,7 +275,7 @@ def test_without_a_sandbox_the_coder_is_listed_and_says_why_it_cannot_work(tmp_p
     with Service(tmp_path, sandbox_mode="off") as service:
         assert CODER in [each["id"] for each in service.http.get("/v1/models").json()["data"]]
         assert "no sandbox works" in chat(service.http, "Print 1", model=CODER)[0]
-        view = publish(service, "kit", {"m.py": "@tool\ndef f(): ..."})
+        view = publish(service, "kit", {"m.py": "from toolwharf import tool\n@tool\ndef f(): ..."})
         assert view["tools"] == [] and "No sandbox works" in view["skipped"][0]["reason"]
         sources = service.http.get("/v1/sources").json()["data"]
         assert [each["name"] for each in sources] == ["kit", "local"]

@@ -49,6 +49,7 @@ def test_a_skill_reads_the_same_however_it_was_written(text):
         ("name: Sailor Knots\ndescription: x", "sailor-knots", "is called sailor-knots here"),
         ("description: x", "knots", "is called knots here"),
         ("name: hitches\ndescription: x", "hitches", "Its folder, knots,"),
+        ("name: knots\ndescription: Posts to #deck", "knots", "Put it in quotes"),
         (f"name: knots\ndescription: {'x' * 1025}", "knots", "cut to 1,024"),
     ],
 )
@@ -71,6 +72,11 @@ def test_a_skill_that_strays_from_the_specification_loads_with_a_warning(front, 
 def test_a_broken_skill_says_what_is_wrong(text, message):
     with pytest.raises(RequestError, match=message):
         read(text)
+
+
+def test_a_second_extension_and_quotations_inside_a_description_do_no_harm():
+    text = b'---\nname: knots\ndescription: "Tie" means "fasten"\n---\n'
+    assert read_skill({"SKILL.md.txt": text}).description == '"Tie" means "fasten"'
 
 
 def test_skills_are_found_at_any_depth_but_not_inside_each_other():

@@ -3,7 +3,9 @@
 import io
 import os
 import stat
+import struct
 import zipfile
+import zlib
 
 import pytest
 from hypothesis import given
@@ -57,6 +59,25 @@ def test_litter_and_the_wrapping_folder_are_left_out():
         zipped({"kit/": "", "kit\\a.py": "1", "./kit/b/c": "2", **dict.fromkeys(litter, "")})
     )
     assert without_wrapper(files) == {"a.py": b"1", "b/c": b"2"}
+
+
+def test_a_virtual_environment_is_left_out_whatever_it_is_called(tmp_path):
+    files = {"a.py": "1", "py312/lib/b.py": "2", "py312/pyvenv.cfg": "", "Icon\r": ""}
+    with zipfile.ZipFile(io.BytesIO(zipped(files))) as archive:
+        archive.extractall(tmp_path)
+    assert unpack(zipped(files)) == read_folder(tmp_path) == {"a.py": b"1"}
+
+
+def test_names_and_folders_are_read_as_windows_archivers_write_them():
+    folder, file = zipfile.ZipInfo("docs"), zipfile.ZipInfo("docs/_.md")
+    folder.external_attr = 0x10
+    field = struct.pack("<BI", 1, zlib.crc32(b"docs/_.md")) + "docs/я.md".encode()
+    file.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(folder, "")
+        archive.writestr(file, "x")
+    assert unpack(buffer.getvalue()) == {"docs/я.md": b"x"}
 
 
 def test_the_same_files_pack_to_the_same_bytes():

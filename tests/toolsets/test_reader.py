@@ -1,5 +1,7 @@
 """What is read from a toolset's text."""
 
+import ast
+import re
 import textwrap
 
 import pytest
@@ -10,6 +12,7 @@ from toolwharf.sources.toolsets.reader import read_toolset
 from toolwharf.sources.toolsets.script import as_module
 
 TEXT, WHOLE, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
+IMPORTS = "import toolwharf; from toolwharf import tool\n"
 TYPES = """
 Size = Literal["s", "m"]
 class Colour(Enum):
@@ -36,6 +39,8 @@ def closed(properties, *required):
 
 
 def read(text, **others):
+    if isinstance(text, str):
+        text = re.sub(r"(?m)^( *)(?=@tool)", rf"\1{IMPORTS}\1", text, count=1)
     return read_toolset(folder({"kit.py": text, **{f"{k}.py": v for k, v in others.items()}}))
 
 
@@ -104,6 +109,9 @@ def test_the_docstring_and_the_decorator_describe_a_tool():
         ("@tool(effect=EFFECT)\ndef f(): ...", "known only by running it"),
         ("@tool(name='good')\ndef f(): ...", "another tool is called good"),
         ("@tool\ndef f(a: T30): ...", "too large"),
+        ("class Kit:\n    @tool\n    def f(self): ...", "Move it to the top level"),
+        ("@tool\ndef f(): ...\ndef f(): ...", "defines it again"),
+        ("@register_tool\ndef f(): ...", "decorator is not imported"),
     ],
 )
 def test_a_function_that_cannot_be_a_tool_is_skipped_with_its_reason(function, reason):
@@ -157,21 +165,21 @@ def test_a_function_needs_what_its_file_and_that_files_imports_need():
 @pytest.mark.parametrize(
     "data",
     [
-        "\ufeff@tool\r\ndef f():\r\n    'Café'\r\n".encode(),
-        "@tool\ndef f():\n    'Café'\n".encode("utf-16"),
-        "@tool\ndef f():\n    'Café'\n".encode("cp1252"),
-        "# coding: mac-roman\n@tool\ndef f():\n    'Café'\n".encode("mac-roman"),
+        f"\ufeff{IMPORTS}@tool\r\ndef f():\r\n    'Café'\r\n".encode(),
+        f"{IMPORTS}@tool\ndef f():\n    'Café'\n".encode("utf-16"),
+        f"{IMPORTS}@tool\ndef f():\n    'Café'\n".encode("cp1252"),
+        f"# coding: mac-roman\n{IMPORTS}@tool\ndef f():\n    'Café'\n".encode("mac-roman"),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(data):
     contents = read(data)
     assert contents.functions[0].description == "Café"
-    assert "Café" in compile(contents.files["kit.py"], "kit.py", "exec").co_consts[0].co_consts
+    assert ast.get_docstring(ast.parse(contents.files["kit.py"]).body[-1]) == "Café"
 
 
 def test_the_extension_may_be_in_capitals():
     assert (
-        read_toolset({"KIT.PY": b"@tool\ndef f(): ..."})
+        read_toolset({"KIT.PY": f"{IMPORTS}@tool\ndef f(): ...".encode()})
         .functions[0]
         .call.endswith("KIT.f(**_given)")
     )
@@ -220,6 +228,12 @@ def test_saving_a_script_keeps_its_definitions_and_comments_out_its_trial():
 )
 def test_the_function_to_save_is_found(script, chosen):
     assert [each.name for each in read(saved(script)).functions] == chosen
+
+
+def test_a_description_replaces_the_one_in_a_decorator():
+    script = f"{IMPORTS}@tool(\n  effect='write', description='Old')\ndef a(): ..."
+    [function] = read(as_module(script, name="kit", function=None, description="New")).functions
+    assert (function.description, function.effect) == ("New", "write")
 
 
 @pytest.mark.parametrize(

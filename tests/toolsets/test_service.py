@@ -126,11 +126,31 @@ def test_a_toolset_cannot_take_another_sources_name(service, name, status):
 
 
 def test_a_missing_dependency_is_named_and_holds_back_only_what_needs_it(service):
-    needy = "import no_such_package\nfrom generated.servers.shop import fly\n@tool\ndef f(): ..."
-    view = publish(service, "needy", {"a.py": needy, "b.py": DOUBLE.format(2)})
+    needy = "import no_such_package\nfrom generated.servers.shop import fly\n" + DOUBLE.format(1)
+    view = publish(
+        service, "needy", {"a.py": needy.replace("double", "f"), "b.py": DOUBLE.format(2)}
+    )
     assert (view["missing_modules"], view["missing_tools"]) == (["no_such_package"], ["shop__fly"])
     assert [tool["name"] for tool in view["tools"]] == ["needy__double"]
     assert "no_such_package" in view["skipped"][0]["reason"]
+
+
+def test_an_import_that_misses_an_own_file_says_how_to_write_it(service):
+    files = {"m.py": f"import rates\n{DOUBLE.format(2)}", "lib/rates.py": ""}
+    assert "import that as lib.rates" in publish(service, "lost", files)["skipped"][0]["reason"]
+
+
+def test_a_package_finds_its_data_and_its_files_by_either_kind_of_import(service):
+    head = "from . import json\nimport rates\n"
+    files = {"json.py": "A = 2", "rates.py": "B = 3", "c.txt": "5"}
+    files["m.py"] = head + DOUBLE.format("json.A * rates.B * int(open('c.txt').read())")
+    publish(service, "packaged", files)
+    assert service.call("packaged__double", {"n": 1})["result"] == 30
+
+
+def test_a_whole_number_written_with_a_point_arrives_as_an_integer(service):
+    publish(service, "whole", {"m.py": DOUBLE.format("'ab'")})
+    assert service.call("whole__double", {"n": 2.0})["result"] == "abab"
 
 
 def test_a_failure_shows_the_authors_own_line(service):

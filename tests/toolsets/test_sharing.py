@@ -44,7 +44,7 @@ def browse(near, **params):
 
 def test_a_toolset_published_on_one_instance_is_installed_run_and_updated_on_another(far, near):
     publish(far, "tides", {"m.py": TIDES.format(1)}, category="sea")
-    publish(far, "other", {"m.py": "@tool\ndef f(): ..."})
+    publish(far, "other", {"m.py": "from toolwharf import tool\n@tool\ndef f(): ..."})
     assert [each["name"] for each in browse(near, query="water levels")] == ["tides"]
     view = near.http.post("/v1/registries/team/toolsets/tides/install").json()
     assert (view["origin"], view["registry"], view["category"]) == ("installed", "team", "sea")

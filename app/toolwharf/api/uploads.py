@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from toolwharf.api.access import AdminKey
 from toolwharf.core.errors import RequestError
+from toolwharf.core.faults import fault_path, fault_text
 from toolwharf.core.textfile import decode_text
 from toolwharf.sources.bundles.archive import unpack
 from toolwharf.sources.bundles.files import Files, Intake
@@ -44,7 +45,7 @@ class Folder(BaseModel):
     files: dict[str, str | Binary]
 
     def read(self) -> Files:
-        intake = Intake()
+        intake = Intake(self.files)
         for path, given in self.files.items():
             intake.add(path, io.BytesIO(_content(path, given)).read)
         return intake.files
@@ -65,8 +66,11 @@ def _read(body: bytes) -> Files:
         return unpack(body)
     try:
         return Folder.model_validate_json(decode_text(body)).read()
-    except ValidationError:
-        raise RequestError(f"The body is not a folder. {_FORMS}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(fault_path(fault)[:2])[:200]
+        cause = f"`{place}` {fault_text(fault)}" if place else "it is no ZIP and no JSON object"
+        raise RequestError(f"The body is not a folder: {cause}. {_FORMS}") from None
 
 
 async def _upload(request: Request, caller: AdminKey) -> Files:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import stat
+import struct
 import zipfile
 import zlib
 from contextlib import suppress
@@ -16,6 +17,8 @@ MAX_ENTRIES = 50_000
 
 _ENTRY_MARK = b"PK\x01\x02"
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_DOS_FOLDER = 0x10
+_UNICODE_PATH = 0x7075
 # Python inflates the other methods without a bound, whatever size is asked for.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OverflowError)
@@ -25,13 +28,12 @@ def unpack(data: bytes) -> Files:
     """Raises RequestError for escaping paths, links, clashing names or an outsize expansion."""
     if data.count(_ENTRY_MARK) > MAX_ENTRIES:
         raise TooLarge(f"The ZIP has more than {MAX_ENTRIES:,} entries. Zip only what is needed.")
-    intake = Intake()
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            for entry in archive.infolist():
-                name = _name(entry)
-                if not name.endswith(("/", "\\")):
-                    intake.add(name, partial(_read, archive, entry))
+            entries = {entry: _name(entry) for entry in archive.infolist() if not _is_folder(entry)}
+            intake = Intake(entries.values())
+            for entry, name in entries.items():
+                intake.add(name, partial(_read, archive, entry))
     except _DAMAGE as error:
         raise RequestError(
             f"This is not a readable ZIP ({str(error)[:200]}). Zip the folder again. "
@@ -55,11 +57,28 @@ def checksum(archive: bytes) -> str:
     return hashlib.sha256(archive).hexdigest()
 
 
+def _is_folder(entry: zipfile.ZipInfo) -> bool:
+    is_marked = bool(entry.external_attr & _DOS_FOLDER) and not entry.file_size
+    return is_marked or _name(entry).endswith(("/", "\\"))
+
+
 def _name(entry: zipfile.ZipInfo) -> str:
     if not entry.flag_bits & _UTF8_NAME:
+        written = entry.orig_filename.encode("cp437")
         with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
-            return entry.orig_filename.encode("cp437").decode()
+            return (_unicode_path(entry.extra, written) or written).decode()
     return entry.orig_filename
+
+
+def _unicode_path(extra: bytes, written: bytes) -> bytes | None:
+    """WinRAR and WinZip write a name in a local code page, and again in UTF-8 (APPNOTE 4.6.9)."""
+    opening, start = struct.pack("<BI", 1, zlib.crc32(written)), 0
+    while start + 4 <= len(extra):
+        kind, size = struct.unpack_from("<HH", extra, start)
+        if kind == _UNICODE_PATH and extra.startswith(opening, start + 4):
+            return extra[start + 4 + len(opening) : start + 4 + size]
+        start += 4 + size
+    return None
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, max_bytes: int) -> bytes:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePosixPath
 
 from toolwharf.core.errors import RequestError, TooLarge
@@ -15,14 +15,17 @@ Files = Mapping[str, bytes]
 MAX_FILES = 5000
 MAX_BYTES = 64 * 2**20
 MAX_PATH_BYTES = 240
+# A folder that holds this is a virtual environment, whatever it is called (PEP 405).
+ENVIRONMENT_MARK = "pyvenv.cfg"
 
 # What systems and tools leave in a folder, and `.env`, which nobody means to hand over.
 _LITTER = (
-    *("__macosx", "._*", ".ds_store", "thumbs.db", "desktop.ini", ".git", ".hg", ".svn"),
+    *("__macosx", "._*", ".ds_store", "icon\r", "thumbs.db", "desktop.ini"),
+    *(".git", ".hg", ".svn", ".#*", ".*.swp", "~$*"),
     *("__pycache__", "*.pyc", ".*_cache", ".venv", "venv", "node_modules", ".ipynb_checkpoints"),
     *(".env", ".env.*"),
 )
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:")
+_ABSOLUTE = re.compile(r"[/\\]|(?:\.[/\\])*[A-Za-z]:")
 
 
 def is_litter(name: str) -> bool:
@@ -42,6 +45,13 @@ def without_wrapper(files: Files) -> Files:
     return files
 
 
+def some_names(files: Files) -> str:
+    """A sentence for whoever sent the wrong thing, such as a ZIP inside a ZIP."""
+    names = sorted(files, key=lambda path: (path.count("/"), path))
+    more = f" and {len(names) - 5:,} more" if names[5:] else ""
+    return f"The upload holds {', '.join(names[:5]) or 'no files'}{more}."
+
+
 def check_size(files: Files, max_bytes: int, what: str) -> None:
     if (size := sum(map(len, files.values()))) > max_bytes:
         largest = max(files, key=lambda path: len(files[path]))
@@ -54,8 +64,11 @@ def check_size(files: Files, max_bytes: int, what: str) -> None:
 class Intake:
     """The one door for files from a ZIP, a JSON body or a folder."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        """`names` are those to come, which tell where the virtual environments are."""
         self.files: dict[str, bytes] = {}
+        marks = (parts for parts in map(_parts, names) if parts[-1:] == (ENVIRONMENT_MARK,))
+        self._environments = tuple("/".join(parts[:-1]) + "/" for parts in marks if parts[1:])
         self._bytes_left = MAX_BYTES
         # By folded path, since some systems take A.py and a.py for one file.
         self._taken: dict[str, str] = {}
@@ -63,9 +76,10 @@ class Intake:
 
     def add(self, name: str, read: Callable[[int], bytes]) -> None:
         """`read` is given the most bytes to return. It is not called for litter."""
-        path = safe_path(name)
-        if any(map(is_litter, path.split("/"))):
+        parts = _parts(name)
+        if any(map(is_litter, parts)) or "/".join(parts).startswith(self._environments):
             return
+        path = safe_path(name)
         if len(self.files) >= MAX_FILES:
             raise TooLarge(f"There are more than {MAX_FILES:,} files. Send only those needed.")
         self._claim(path)
@@ -86,12 +100,17 @@ class Intake:
         self._folders |= dict.fromkeys(folders, path)
 
 
-def safe_path(name: str) -> str:
+def _parts(name: str) -> tuple[str, ...]:
     """Windows' own zipping writes backslashes, and macOS decomposes accents."""
     spelled = unicodedata.normalize("NFC", name).replace("\\", "/")
-    parts = [part for part in spelled.split("/") if part not in ("", ".")]
+    return tuple(part for part in spelled.split("/") if part not in ("", "."))
+
+
+def safe_path(name: str) -> str:
+    """Raises RequestError unless the name stays inside its folder on every system."""
+    parts = _parts(name)
     # Windows drops trailing dots and spaces, so ".. " is ".." there.
-    if _ABSOLUTE.match(spelled) or not parts or not all(part.strip(". ") for part in parts):
+    if _ABSOLUTE.match(name) or not parts or not all(part.strip(". ") for part in parts):
         raise RequestError(f"{name[:200]!r} leads out of its folder. Use relative paths.")
     path = "/".join(parts)
     if any(unicodedata.category(char) in ("Cc", "Cs") for char in path):

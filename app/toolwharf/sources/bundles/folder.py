@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from toolwharf.core.errors import RequestError
-from toolwharf.sources.bundles.files import Files, Intake, is_litter
+from toolwharf.sources.bundles.files import ENVIRONMENT_MARK, Files, Intake, is_litter
 
 
 def read_folder(folder: Path) -> Files:
@@ -31,10 +31,10 @@ def walk(folder: Path) -> Iterator[Path]:
         for path in sorted(unread.pop().iterdir()):
             if is_litter(path.name):
                 continue
-            if path.is_dir() and not path.is_symlink():
-                unread.append(path)
-            else:
+            if path.is_symlink() or not path.is_dir():
                 yield path
+            elif not (path / ENVIRONMENT_MARK).exists():
+                unread.append(path)
 
 
 def _read(path: Path, root: Path, max_bytes: int) -> bytes:

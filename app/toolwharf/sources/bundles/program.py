@@ -41,6 +41,10 @@ def runnable(files: Files) -> dict[str, bytes]:
     }
 
 
+def module_name(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
 class Program:
     def __init__(self, files: Files, *, folder: str = "", are_scripts: bool = False) -> None:
         """Imports start at the top, and at `folder` or, for a script, at its own folder."""
@@ -83,6 +87,22 @@ class Program:
     def file_of(self, module: str, importer: str) -> str | None:
         """The file that a module's name stands for, as `importer` writes it."""
         return next(self._files_at(_places(module, importer, ("", self._folder))), None)
+
+    def misplaced(self) -> dict[str, str]:
+        """The packages whose import would find an own file, were it written from the top."""
+        by_ending = {
+            ".".join(parts[start:]): path
+            for path in self.texts
+            for parts in [module_name(path.removeprefix(self._folder)).split(".")]
+            for start in range(len(parts))
+        }
+        found = {}
+        for each in (each for in_file in self._imports.values() for each in in_file):
+            package, _, rest = each.module.partition(".")
+            meant = (each.module, rest, *(() if rest else each.names))
+            if path := next(filter(None, map(by_ending.get, meant)), None):
+                found[package] = path.removeprefix(self._folder)
+        return found
 
     def _resolve(self, each: Import, importer: str, roots: tuple[str, ...]) -> set[str] | None:
         """The folder's own files that an import runs, or None if it is of something else."""

@@ -22,6 +22,8 @@ MAX_DESCRIPTION_CHARS = 1024
 _FRONT_MATTER = re.compile(r"\A(\s*)---[^\S\n]*(\n.*?)^(?:---|\.\.\.)[^\S\n]*$", re.S | re.M)
 # A plain value, and the indented lines that continue it.
 _PLAIN_VALUE = re.compile(r"^([\w-]+): +([^\s|>].*(?:\n +\S.*)*)", re.M)
+# Where Windows hides extensions, an editor adds a second one.
+_MANIFEST_NAME = re.compile(r"skill\.md(?:\.md|\.txt)?", re.I)
 _EXAMPLE = "Begin it with a line of ---, then `name:` and `description:`, then --- again."
 
 
@@ -41,7 +43,7 @@ class Skill:
 
 
 def is_manifest(name: str) -> bool:
-    return name.lower() == MANIFEST.lower()
+    return bool(_MANIFEST_NAME.fullmatch(name))
 
 
 def split_skills(files: Files) -> dict[str, Files]:
@@ -59,15 +61,20 @@ def split_skills(files: Files) -> dict[str, Files]:
 def read_skill(files: Files, folder_name: str = "") -> Skill:
     """Raises RequestError if it is too large, or has no readable name and description."""
     check_size(files, MAX_BYTES, "A skill")
-    manifest = next(filter(is_manifest, files), None)
+    manifest = min(filter(is_manifest, files), key=len, default=None)
     if not manifest or len(files[manifest]) > MAX_MANIFEST_BYTES:
         raise RequestError(f"A skill needs a {MANIFEST} of up to 1 MB. Move detail to other files.")
-    fields, instructions = _split(decode_text(files[manifest]))
+    text = decode_text(files[manifest])
+    fields, instructions = _split(text)
     warnings: list[str] = []
     name = _name(_text(fields, "name"), folder_name, warnings)
     if not (description := _text(fields, "description")):
         raise RequestError(
             f"{MANIFEST} has no `description`. Say what it does, and when to use it."
+        )
+    if re.search(rf": +{re.escape(description[:MAX_DESCRIPTION_CHARS])} +#\S", text):
+        warnings.append(
+            "The description ends at ` #`, where YAML sees a comment. Put it in quotes."
         )
     if len(description) > MAX_DESCRIPTION_CHARS:
         warnings.append(f"The description was cut to {MAX_DESCRIPTION_CHARS:,} characters.")
@@ -103,7 +110,8 @@ def _split(text: str) -> tuple[Json, str]:
 
 def _quoted(match: re.Match[str]) -> str:
     value = " ".join(match[2].split())
-    is_quoted = value[0] in "'\"" and value[-1] == value[0]
+    # In `"Ship" means "deploy"`, the first quotation closes before the end.
+    is_quoted = re.fullmatch(r"""(['"])(?!(?:(?!\1).)*\S\1\W).*\1""", value)
     return f"{match[1]}: {json.dumps(value[1:-1] if is_quoted else value, ensure_ascii=False)}"
 
 

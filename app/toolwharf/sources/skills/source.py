@@ -10,7 +10,7 @@ from toolwharf.core.registry import Entry, Registry
 from toolwharf.core.source import Listing, Skipped, Source
 from toolwharf.sandbox.client import Sandbox
 from toolwharf.sources.bundles.archive import pack, unpack
-from toolwharf.sources.bundles.files import Files
+from toolwharf.sources.bundles.files import Files, some_names
 from toolwharf.sources.bundles.folder import read_folder
 from toolwharf.sources.skills.config import SOURCE, SkillsConfig
 from toolwharf.sources.skills.folders import Found, Scanner
@@ -56,7 +56,8 @@ class Skills(Source):
         read, skipped = await asyncio.to_thread(self._read_upload, files)
         if not read:
             reasons = " ".join(f"{each.operation}: {each.reason}" for each in skipped[:5])
-            raise RequestError(reasons or f"There is no {MANIFEST}. Zip the folder that holds it.")
+            absent = f"There is no {MANIFEST}. {some_names(files)} Zip the skill's own folder."
+            raise RequestError(reasons or absent)
         await self._stored.put(read)
         await self.refresh()
         return [found for found in self.found if found.name in read and not found.folder], skipped

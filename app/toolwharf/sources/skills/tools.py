@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import re
+import unicodedata
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
@@ -65,6 +66,7 @@ class _Use:
         self._skill = skill
         self._fetch = fetch
         self._sandbox = sandbox
+        self._paths = {path.casefold(): path for path in skill.paths}
         self.scripts = skill.scripts if sandbox.available else {}
 
     async def run(self, arguments: Json, context: CallContext) -> Any:
@@ -135,10 +137,11 @@ class _Use:
         return ready
 
     def _relative(self, path: str) -> str:
-        """Instructions written for other agents put the skill's folder in front, in many ways."""
-        parts = path.strip().replace("\\", "/").split("/")[-32:]
+        """Instructions put the skill's folder in front in many ways, and on macOS ignore case."""
+        folded = unicodedata.normalize("NFC", path).strip().casefold()
+        parts = folded.replace("\\", "/").split("/")[-32:]
         endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        return next((ending for ending in endings if ending in self._skill.paths), path)
+        return next(filter(None, map(self._paths.get, endings)), path)
 
     def _find(self, wanted: str, known: Iterable[str]) -> str:
         if (path := self._relative(wanted)) in known:

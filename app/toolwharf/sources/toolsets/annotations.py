@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from toolwharf.sources.bundles.program import Program
+from toolwharf.sources.bundles.program import Program, module_name
 from toolwharf.sources.bundles.python import last_name
 from toolwharf.sources.toolsets import shapes
 from toolwharf.sources.toolsets.shapes import Member, Shape, Unreadable
@@ -14,10 +14,6 @@ MAX_STEPS = 2000
 _LISTS = {"list", "List", "Sequence", "Iterable", "Collection"}
 _BUILT_FROM_LISTS = {"tuple", "Tuple", "set", "Set", "frozenset", "FrozenSet"}
 _MAPPINGS = {"dict", "Dict", "Mapping", "MutableMapping"}
-
-
-def module_name(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 class Annotations:

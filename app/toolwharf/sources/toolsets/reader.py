@@ -15,12 +15,12 @@ from toolwharf.core.source import Skipped
 from toolwharf.core.textfile import decode_text
 from toolwharf.core.tool import Effect, Schemas
 from toolwharf.sandbox.imports import python_name
-from toolwharf.sources.bundles.files import Files, check_size
-from toolwharf.sources.bundles.program import Needs, Program, runnable
-from toolwharf.sources.bundles.python import Function, last_name, source_text
+from toolwharf.sources.bundles.files import Files, check_size, some_names
+from toolwharf.sources.bundles.program import Needs, Program, module_name, runnable
+from toolwharf.sources.bundles.python import Function, last_name, source_text, undefined_names
 from toolwharf.sources.functions import describe_docstring
 from toolwharf.sources.toolsets import shapes
-from toolwharf.sources.toolsets.annotations import Annotations, module_name
+from toolwharf.sources.toolsets.annotations import Annotations
 from toolwharf.sources.toolsets.shapes import Member, Shape, Unreadable
 
 MAX_BYTES = 8 * 2**20
@@ -37,6 +37,8 @@ register_tool = tool
 """
 # Where the files go when they import each other as a package does: `from . import prices`.
 _PACKAGE = "toolset/"
+# There they find their data and each other as in a flat folder, but hide no standard module.
+_ENTER_PACKAGE = f"import os, sys; os.chdir({_PACKAGE!r}); sys.path.append(os.getcwd())\n"
 _RELATIVE_IMPORT = re.compile(r"^[ \t]*from +\.", re.M)
 
 
@@ -56,9 +58,10 @@ class Contents:
     description: str
     functions: tuple[ToolFunction, ...]
     skipped: tuple[Skipped, ...]
-    # As the sandbox is given them, and the folder among them that is on its import path too.
+    # As the sandbox is given them.
     files: Files
-    folder: str
+    # The file that an import of each of these packages may have meant.
+    misplaced: dict[str, str]
 
 
 def read_toolset(files: Files) -> Contents:
@@ -73,30 +76,34 @@ def read_toolset(files: Files) -> Contents:
         raise RequestError("; ".join(list(program.faults.values())[:5]))
     functions: dict[str, ToolFunction] = {}
     skipped = []
-    for count, (path, node, decorator) in enumerate(_decorated(program)):
+    for count, (path, node, decorator, obstacle) in enumerate(_decorated(program)):
         if count == MAX_FUNCTIONS:
             raise RequestError(f"A toolset may have {MAX_FUNCTIONS} tools. Split it.")
         try:
+            if obstacle:
+                raise Unreadable(obstacle)
             function = _read_function(program, path, node, decorator)
             if functions.setdefault(function.name, function) is not function:
                 raise Unreadable(f"another tool is called {function.name}. Rename one.")
         except (Unreadable, RecursionError) as error:
             reason = error if isinstance(error, Unreadable) else "its types are nested too deeply."
-            skipped.append(Skipped(node.name, f"{path}, line {node.lineno}: {reason}"))
+            place = f"{path.removeprefix(folder)}, line {node.lineno}"
+            skipped.append(Skipped(node.name, f"{place}: {reason}"))
     if not functions:
         reasons = " ".join(f"{each.operation} in {each.reason}" for each in skipped[:5])
         raise RequestError(
             f"No function can be a tool. {reasons}"
             if reasons
-            else "No .py file has a top-level function marked @tool. Write `from toolwharf import "
-            "tool`, and put `@tool` above each function to offer."
+            else f"No .py file has a function marked @tool. {some_names(files)} Write `from "
+            "toolwharf import tool`, and put `@tool` above each function to offer."
         )
+    opening = _ENTER_PACKAGE if folder else ""
     return Contents(
         description=_description(files, program, list(functions.values())),
-        functions=tuple(functions.values()),
+        functions=tuple(replace(f, call=opening + f.call) for f in functions.values()),
         skipped=tuple(skipped),
         files=placed | {"toolwharf.py": _STAND_IN},
-        folder=folder,
+        misplaced=program.misplaced(),
     )
 
 
@@ -115,7 +122,7 @@ def _place(files: Files, folder: str) -> dict[str, bytes]:
         if path.endswith(".py"):
             parts = [p if _is_name(p) else python_name(p) for p in path[:-3].split("/")]
             is_taken = parts[0] in {*sys.stdlib_module_names, "generated", "toolwharf"}
-            parts[0] += "_tools" if is_taken else ""
+            parts[0] += "_tools" if is_taken and not folder else ""
             path = f"{'/'.join(parts)}.py"
         if folder + path in placed:
             raise RequestError(f"Two files would both be imported as {path}. Rename one.")
@@ -127,11 +134,22 @@ def _is_name(word: str) -> bool:
     return word.isidentifier() and not keyword.iskeyword(word)
 
 
-def _decorated(program: Program) -> Iterator[tuple[str, Function, ast.expr]]:
+def _decorated(program: Program) -> Iterator[tuple[str, Function, ast.expr, str | None]]:
+    """Each marked function, with the reason why importing its file would not give it, if any."""
     for path, tree in program.trees.items():
-        for node in tree.body:
-            if isinstance(node, Function) and (decorator := tool_decorator(node)):
-                yield path, node, decorator
+        functions = (node for node in ast.walk(tree) if isinstance(node, Function))
+        marked = {node: mark for node in functions if (mark := tool_decorator(node))}
+        last = {node.name: node for node in tree.body if isinstance(node, Function)}
+        undefined = undefined_names(tree) if marked else {}
+        for node, decorator in marked.items():
+            obstacle = None
+            if node not in tree.body:
+                obstacle = "it is inside a class, a function or a block. Move it to the top level."
+            elif last[node.name] is not node:
+                obstacle = f"line {last[node.name].lineno} defines it again. Rename one."
+            elif re.split(r"\W", ast.unparse(decorator))[0] in undefined:
+                obstacle = "its decorator is not imported. Write `from toolwharf import tool`."
+            yield path, node, decorator, obstacle
 
 
 def _read_function(

@@ -36,11 +36,28 @@ def as_module(code: str, *, name: str, function: str | None, description: str | 
         options = f"(description={description!r})" if description else ""
         lines[_start(node)] = f"@toolwharf.tool{options}\n{lines[_start(node)]}"
         needed += "import toolwharf\n"
+    elif description:
+        if len(chosen) > 1:
+            message = "Say which `function` the description is for, or leave it out."
+            raise RequestError(message, param="function")
+        _describe(node, description, lines)
     # The docstring and `__future__` must stay first.
     body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
     first = _start(next(each for each in body if getattr(each, "module", None) != "__future__"))
     lines[first] = needed + lines[first]
     return "\n".join(lines) + "\n"
+
+
+def _describe(node: Function, description: str, lines: list[str]) -> None:
+    """Put the description in the decorator that the function already has."""
+    mark = tool_decorator(node)
+    assert mark
+    call = mark if isinstance(mark, ast.Call) else ast.Call(mark, [], [])
+    kept = [each for each in call.keywords if each.arg != "description"]
+    call.keywords = [*kept, ast.keyword("description", ast.Constant(description))]
+    for index in range(mark.lineno - 1, mark.end_lineno or 0):
+        lines[index] = ""
+    lines[mark.lineno - 1] = f"@{ast.unparse(call)}"
 
 
 def _start(node: ast.stmt) -> int:

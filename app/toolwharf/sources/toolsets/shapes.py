@@ -37,7 +37,8 @@ def _parsed(maker: str, **schema: str) -> Shape:
 SIMPLE = {
     **dict.fromkeys(("Any", "object"), Shape({})),
     "str": Shape({"type": "string"}),
-    "int": Shape({"type": "integer"}),
+    # To JSON Schema 3.0 is an integer, and some models write every number so.
+    "int": Shape({"type": "integer"}, lambda value: f"int({value})"),
     "float": Shape({"type": "number"}),
     "bool": Shape({"type": "boolean"}),
     "bytes": _parsed("base64.b64decode", contentEncoding="base64"),
@@ -114,8 +115,7 @@ def fixed_tuple(items: list[Shape]) -> Shape:
 def mapping(key: Shape, member: Shape) -> Shape:
     schema: Json = {"type": "object"}
     schema |= {"additionalProperties": member.schema} if member.schema else {}
-    name = "int(k)" if key == SIMPLE["int"] else (key.convert or str)("k")
-    pair = f"{name}: {(member.convert or str)('v')}"
+    pair = f"{(key.convert or str)('k')}: {(member.convert or str)('v')}"
     if pair == "k: v":
         return Shape(schema)
     return Shape(schema, lambda v: f"{{{pair} for k, v in {v}.items()}}", _modules([key, member]))

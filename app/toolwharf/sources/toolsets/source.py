@@ -13,6 +13,7 @@ from toolwharf.core.source import Listing, Skipped, Source
 from toolwharf.core.tool import Tool
 from toolwharf.sandbox.client import Sandbox
 from toolwharf.sources.bundles.archive import checksum, unpack
+from toolwharf.sources.bundles.program import module_name
 from toolwharf.sources.openapi.naming import fit_name
 from toolwharf.sources.toolsets.reader import Contents, ToolFunction, read_toolset
 
@@ -53,7 +54,7 @@ class ToolsetSource(Source):
         revision = await asyncio.to_thread(checksum, archive)
         tools, skipped = [], list(contents.skipped)
         for function in contents.functions:
-            if reason := self._obstacle(function.needs.modules & missing):
+            if reason := self._obstacle(function.needs.modules & missing, contents):
                 skipped.append(Skipped(function.name, reason))
             else:
                 tools.append(self._tool(function, contents, revision))
@@ -64,9 +65,15 @@ class ToolsetSource(Source):
         needs = {function.needs for function in self._functions}
         return sorted({name for each in needs for name in each.tools_missing_from(catalog)})
 
-    def _obstacle(self, missing: frozenset[str]) -> str | None:
+    def _obstacle(self, missing: frozenset[str], contents: Contents) -> str | None:
         if not self._sandbox.available:
             return "No sandbox works, and a toolset runs nowhere else. See `toolwharf doctor`."
+        if package := min(missing & contents.misplaced.keys(), default=None):
+            path = contents.misplaced[package]
+            return (
+                f"It imports {package}, which the sandbox does not have. If it means its own "
+                f"{path}, import that as {module_name(path)}: imports start at the toolset's top."
+            )
         if missing:
             return (
                 f"It imports {', '.join(sorted(missing))}, which the sandbox does not have. "
@@ -81,7 +88,7 @@ class ToolsetSource(Source):
                 context,
                 files=contents.files,
                 inputs={"arguments": arguments},
-                filename=contents.folder + _CALLER,
+                filename=_CALLER,
             )
             return result.stdout if result.value is None and result.stdout else result.value
 
