@@ -28,7 +28,7 @@ def make_agent(order: dict) -> LlmAgent:
             temperature=0,
             timeout=order["timeout_seconds"],
         ),
-        tools=[OpenAPIToolset(spec_dict=document)],
+        tools=[OpenAPIToolset(spec_dict=document, allow_private_network_access=True)],
         # Without this, a call that raises ends the turn, and the model cannot correct it.
         on_tool_error_callback=lambda error, **_: {"error": repr(error)},
     )

@@ -71,7 +71,7 @@ def _sqrt(value: Number) -> Number:
 
 def _round(value: Number, places: Number = 0) -> Number:
     """Halves go away from zero, as at school, not to the even neighbour."""
-    if abs(places) > MAX_DIGITS:
+    if not -MAX_DIGITS <= places <= MAX_DIGITS:
         raise OverflowError
     scale = Fraction(10) ** _whole(places)
     size = math.floor(abs(Fraction(str(steady(value)))) * scale + Fraction(1, 2)) / scale
@@ -109,7 +109,7 @@ def _wave(function: Callable[[Number], float]) -> Callable[[Number], float]:
         value = function(angle)
         if abs(value) > 1e15:
             raise ValueError
-        return 0.0 if abs(value) < 1e-15 * min(abs(angle), 1000) else value
+        return 0.0 if abs(value) < 1e-15 * min(math.fabs(angle), 1000) else value
 
     return wave
 

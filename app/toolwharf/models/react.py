@@ -112,7 +112,7 @@ def _write_tool(function: Json) -> str:
     for name, member in schema["properties"].items():
         need = "required" if name in schema.get("required", ()) else "optional"
         rest = {k: v for k, v in member.items() if k not in ("type", "description")}
-        facts = (member.get("description"), rest and dumps(rest))
+        facts = (member.get("description"), dumps(rest) if rest else "")
         kind = member.get("type", "JSON")
         lines.append(f'  "{name}" ({kind}, {need}) {" ".join(filter(None, facts))}'.rstrip())
     if shared := schema.get("$defs"):

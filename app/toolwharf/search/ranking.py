@@ -115,7 +115,8 @@ def prior(clause: Clause, scope: Scope) -> Chances:
     """What a tool's score gains or loses by rule, where the labelled requests cannot say."""
     sizes = np.array([max(SMALL_SOURCE, len(index.tools)) for index in scope.indexes])
     by_source: Chances = NAMED_SOURCE_BONUS * _named(clause, scope) - SIZE_PENALTY * np.log(sizes)
-    return by_source[scope.sources] - DEPRECATED_PENALTY * scope.traits["deprecated"]
+    gain: Chances = by_source[scope.sources] - DEPRECATED_PENALTY * scope.traits["deprecated"]
+    return gain
 
 
 def _named(clause: Clause, scope: Scope) -> Mask:
