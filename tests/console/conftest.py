@@ -1,8 +1,8 @@
 import pytest
 
 from stacks.inventory.app import create_app
-from tests.console.browser import chromium
-from tests.support.serving import serve_app
+from tests.console.browser import chromium, open_console
+from tests.support.serving import ADMIN_KEY, Service, serve_app
 
 
 @pytest.fixture(scope="module")
@@ -15,3 +15,23 @@ def browser():
 def inventory(tmp_path):
     with serve_app(create_app(tmp_path / "stock.sqlite3")) as url:
         yield url
+
+
+@pytest.fixture(scope="module")
+def module_service(model, tmp_path_factory):
+    config = {"models": {"second": {"model": "openai/second", "base_url": model.url}}}
+    folder = tmp_path_factory.mktemp("console")
+    with Service(folder, config=config, model_base_url=model.url) as service:
+        yield service
+
+
+@pytest.fixture
+def service(module_service, inventory):
+    module_service.add_source("inventory", url=inventory)
+    return module_service
+
+
+@pytest.fixture
+def console(browser, service):
+    with open_console(browser, service.url, ADMIN_KEY) as opened:
+        yield opened

@@ -30,13 +30,21 @@ const VIEWS = [
   { name: "keys", icon: "key-round", View: Keys, isForAdmins: true },
 ];
 
+async function identify() {
+  try {
+    return (session.me = await api.get("me"));
+  } catch (error) {
+    error.isRefusal = error.status === 401 && Boolean(session.key);
+    if (error.isRefusal) forgetKey();
+    throw error;
+  }
+}
+
 function App() {
-  const { data: me, error, reload } = useLoad(async () => (session.me = await api.get("me")));
+  const { data: me, error, reload } = useLoad(identify);
   if (me) return html`<${Shell} />`;
   if (error?.status === 401) {
-    const refusal = session.key ? error : null;
-    if (refusal) forgetKey();
-    return html`<${SignIn} refusal=${refusal} onDone=${reload} />`;
+    return html`<${SignIn} refusal=${error.isRefusal ? error : null} onDone=${reload} />`;
   }
   return error && html`<main class="gate"><${Problem} error=${error} retry=${reload} /></main>`;
 }

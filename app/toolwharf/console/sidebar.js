@@ -16,6 +16,12 @@ export const Brand = () => html`
 export function Sidebar({ views, route }) {
   const pending = useList("approvals", { status: "pending", limit: 9 }, [activity.use()]);
   const waiting = pending.data?.length ? `${pending.data.length}${pending.more ? "+" : ""}` : null;
+  function startNew(event) {
+    // The address must change before the next drawing, which would reopen what it names.
+    event.preventDefault();
+    conversations.startNew();
+    go(link("chat"));
+  }
   function signOut() {
     forgetKey();
     location.reload();
@@ -24,8 +30,7 @@ export function Sidebar({ views, route }) {
     <aside class="sidebar">
       <header>
         <${Brand} />
-        <${IconButton} icon="square-pen" label="New chat" href=${link("chat")}
-          onClick=${() => conversations.startNew()} />
+        <${IconButton} icon="square-pen" label="New chat" href=${link("chat")} onClick=${startNew} />
       </header>
       <nav aria-label="Views">
         ${views.map(({ name, icon, opensGroup }) => html`

@@ -10,12 +10,13 @@ export function Dialog({ kind = "modal", title, label = title, onClose, children
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog.showModal();
+    if (kind === "sheet") dialog.focus(); // not its Close button, which is no place to start reading
     return () => dialog.close();
   }, []);
   const pressed = (event) => kind !== "modal" && event.target === ref.current && onClose();
   const closed = (event) => event.target.isConnected && onClose();
   return html`
-    <dialog ref=${ref} class=${kind} aria-label=${label} onClose=${closed} onMouseDown=${pressed}>
+    <dialog ref=${ref} class=${kind} tabindex="-1" aria-label=${label} onClose=${closed} onMouseDown=${pressed}>
       ${title ? html`
         <div class="dialog-body stack">
           <header><h2>${title}</h2><${IconButton} icon="x" label="Close" onClick=${onClose} /></header>

@@ -13,6 +13,7 @@ import { useAction, useLoad, usePages, useSettled } from "../state.js";
 import { TryTool } from "./try-tool.js";
 
 const PAGE_SIZE = 50;
+const MAX_OPEN_CHARS = 400;
 const RULES = {
   allow: "It runs at once",
   ask: "It waits for approval",
@@ -88,7 +89,7 @@ function ToolSheet({ name, onClose }) {
     <${Dialog} kind="sheet" label=${name} title=${html`<code>${name}</code>`} onClose=${onClose}>
       <${Loaded} from=${loaded}>
         ${(tool) => html`
-          <${Markdown} text=${tool.description} />
+          <${Description} text=${tool.description} />
           <${Facts} of=${{
             Source: html`<a href=${link("sources", tool.source)}>${tool.source}</a>`,
             Operation: tool.operation && html`<code>${tool.operation}</code>`,
@@ -100,6 +101,15 @@ function ToolSheet({ name, onClose }) {
           ${tab === "schema" && html`<${Schemas} tool=${tool} />`}`}
       <//>
     <//>`;
+}
+
+/** A reference page's worth of text would push the form out of sight. */
+function Description({ text }) {
+  const end = text.length > MAX_OPEN_CHARS ? text.indexOf("\n\n") : -1;
+  if (end < 0) return html`<${Markdown} text=${text} />`;
+  return html`
+    <${Markdown} text=${text.slice(0, end)} />
+    <${Fold} summary="More about it">${() => html`<${Markdown} text=${text.slice(end)} />`}<//>`;
 }
 
 function Schemas({ tool: { input_schema: input, output_schema: output, examples } }) {

@@ -1,0 +1,90 @@
+"""The chat view."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.scripted import Say
+
+pytestmark = pytest.mark.browser
+
+HOSTILE = """<img src=x onerror="alert(1)"><script>alert(2)</script>
+
+![logo](http://127.0.0.1:9/logo.png) [run](javascript:alert(3))"""
+
+
+def test_a_reply_is_markdown_with_highlighted_code(console, model):
+    model.play("| a | b |\n| - | - |\n| 1 | 2 |\n\n```python\ndef f(): ...\n```")
+    turn = console.visit().ask("Show me.")
+    expect(turn.get_by_role("cell")).to_have_text(["1", "2"])
+    expect(turn.locator("pre span").first).to_have_text("def")
+
+
+def test_what_a_model_or_a_tool_writes_stays_text(console, model):
+    model.play([("calculate", {"expression": HOSTILE})], HOSTILE)
+    turn = console.visit().ask(HOSTILE)
+    turn.locator("summary").click()
+    expect(turn).to_contain_text("<script>alert(2)</script>")
+    expect(turn.locator("img, script, [href^=javascript]")).to_have_count(0)
+
+
+def test_stop_ends_the_turn_and_it_can_be_asked_again(console, model):
+    model.play(Say(text="Let me see", hangs=True), "Here it is.")
+    console.visit().send("Take your time.")
+    expect(console.turn).to_contain_text("Let me see")
+    console.press("Stop")
+    assert model.hung_up.wait(60)
+    console.press("Ask again")
+    expect(console.turn).to_contain_text("Here it is.")
+
+
+def test_a_failing_model_is_said_to_have_failed(console, model):
+    console.refusals.add(502)
+    model.play(401)
+    expect(console.visit().ask("Hello?").get_by_role("alert")).to_contain_text("401")
+
+
+def test_a_conversation_is_reopened_continued_and_deleted(console, model):
+    model.play([("inventory__get_item", {"id": 2})], "A lantern.")
+    console.visit().ask("What is item two?")
+    console.press("New chat")
+    expect(console.page.get_by_role("article")).to_have_count(0)
+    console.page.reload()
+    console.press("What is item two?")
+    expect(console.turn).to_contain_text("inventory__get_item")
+    model.play("38.50.")
+    console.ask("And its price?")
+    assert "38.5" in model.tool_results()[0]
+
+    entry = console.page.locator(".recent > div", has_text="What is item two?")
+    entry.hover()
+    console.press("Delete this conversation", entry)
+    console.press("Delete")
+    expect(entry).to_have_count(0)
+
+
+def test_the_pickers_choose_the_agent_and_the_profile(console, model):
+    model.play("Hello.")
+    console.visit().field("Agent").select_option("toolwharf-simple")
+    console.field("Model profile").select_option("second")
+    console.ask("Hello.")
+    assert (model.requests[0]["model"], model.offered()) == ("second", [])
+
+
+def test_a_denied_call_changes_nothing(console, model, service):
+    model.play([("inventory__delete_item", {"id": 1})], "I have left it.")
+    console.visit().ask("Delete the anchor.")
+    console.press("Deny")
+    expect(console.turn).to_contain_text("I have left it.")
+    assert service.call("inventory__get_item", {"id": 1})["ok"]
+
+
+def test_the_pipeline_shows_its_stages_and_its_code_becomes_a_tool(console, model, service):
+    model.play("```python\ndef triple(n: int):\n    return 3 * n\n\nprint(triple(14))\n```")
+    console.visit().field("Agent").select_option("toolwharf-coder")
+    turn = console.ask("Triple 14.")
+    stages = turn.get_by_role("list", name="Stages").get_by_role("listitem")
+    expect(stages).to_have_text(["Generate", "Review", "Validate", "Execute"])
+    console.press("Save as tool")
+    console.press("Save")
+    expect(console.page.get_by_text("Saved as triple__triple")).to_be_visible()
+    assert service.call("triple__triple", {"n": 2})["result"] == 6
