@@ -97,8 +97,11 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         stack.push_async_callback(database.close)
         sandbox = Sandbox(settings.sandbox)
         stack.push_async_callback(sandbox.close)
-        await database.open()
-        await sandbox.start()
+        starting = asyncio.create_task(sandbox.start())
+        try:
+            await database.open()
+        finally:
+            await starting
 
         parts = _Parts(settings, database, sandbox, stack)
         services = parts.services()

@@ -16,6 +16,9 @@ from toolwharf.settings.model import Settings
 
 logger = logging.getLogger(__name__)
 
+# At the usual 700, the collector keeps walking the objects of requests that are still in flight.
+YOUNG_OBJECTS = 20_000
+
 
 def serve(settings: Settings) -> None:
     """Raises SettingsError if it cannot start."""
@@ -48,6 +51,8 @@ class _Server(uvicorn.Server):
         await self._lifespan.enter_async_context(self._app.router.lifespan_context(self._app))
         # What is loaded by now stays for good, so the collector need not walk it again.
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
+        gc.enable()
         await super().startup(sockets)
         host = f"[{self._settings.host}]" if ":" in self._settings.host else self._settings.host
         logger.info("toolwharf is ready at http://%s:%d", host, self._settings.port)

@@ -99,7 +99,9 @@ def _check_item(text: str) -> None:
 async def _start(*command: str | Path, ready_path: str, env: dict) -> AsyncIterator[Contender]:
     headers = {"accept": "application/json, text/event-stream"}
     async with running(*command, ready_path=ready_path, env=env) as server:
-        connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(total=600)
+        # The peers close a connection after five idle seconds, perhaps just as it is used again.
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)
+        timeout = aiohttp.ClientTimeout(total=600)
         async with aiohttp.ClientSession(
             server.url, connector=connector, headers=headers, timeout=timeout
         ) as session:

@@ -85,12 +85,14 @@ def build_app(
         # FastAPI's own pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
+        # Runs have their own traces and metrics, which hold no value from a request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         responses={"default": {"model": ErrorBody, "description": "An error"}},
     )
-    for resource in _RESOURCES:
-        app.include_router(resource.router)
     for path in ("/mcp", "/mcp/sse", "/mcp/messages"):
         app.router.routes.append(Route(path, _Mcp()))
+    for resource in _RESOURCES:
+        app.include_router(resource.router)
     serve_console(app)
     answer_errors_in_shape(app)
     app.add_middleware(Guard, access=access, limits=limits)

@@ -22,6 +22,8 @@ from toolwharf.core.jsontext import Json
 router = APIRouter(prefix="/v1", tags=["chat"])
 
 KEEP_ALIVE_SECONDS = 10
+# No screen shows text more often than this, so what a fast model says meanwhile is sent together.
+WRITE_SECONDS = 1 / 60
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
@@ -131,6 +133,7 @@ class _TurnResponse(Response):
                 {"type": "http.response.body", "body": data or KEEP_ALIVE, "more_body": True}
             )
             data = b""
+            await asyncio.wait([turn], timeout=WRITE_SECONDS)
             await self._next_news()
         await send({"type": "http.response.body", "body": data + self._ending(turn, chunks)})
 

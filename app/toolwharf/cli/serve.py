@@ -1,5 +1,6 @@
 """`toolwharf serve`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,7 @@ def serve(
     openapi: OpenAPIOption = None,
 ) -> None:
     """Start the service."""
+    gc.disable()  # imports leave little garbage, and the server enables it once it has started
     from toolwharf.settings.load import load_settings
 
     try:

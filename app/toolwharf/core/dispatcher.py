@@ -19,12 +19,13 @@ from toolwharf.core.gate import Gate, gate_for
 from toolwharf.core.ids import new_id
 from toolwharf.core.jsontext import Json
 from toolwharf.core.redaction import redact
+from toolwharf.core.slots import CallSlots
 from toolwharf.core.tool import Tool
 
 logger = logging.getLogger(__name__)
 
 MAX_NESTED_CALLS = 8
-SLOT_WAIT_SECONDS = 1
+MAX_QUEUE_SECONDS = 15
 
 
 class Recorder(Protocol):
@@ -44,7 +45,7 @@ class Dispatcher:
     def __init__(self, *, recorder: Recorder, approvals: Approvals) -> None:
         self._recorder = recorder
         self._approvals = approvals
-        self._slots: WeakKeyDictionary[Section, asyncio.Semaphore] = WeakKeyDictionary()
+        self._slots: WeakKeyDictionary[Section, CallSlots] = WeakKeyDictionary()
         self.limiter = RateLimiter()
         self.cache = ReadCache()
         # Told the name of each caching source that was written to, for other replicas' sake.
@@ -127,22 +128,18 @@ class Dispatcher:
 
     @asynccontextmanager
     async def _slot(self, tool: Tool, context: CallContext) -> AsyncIterator[None]:
-        """Bound each source's calls, so that one hanging service cannot take the instance."""
         section = context.catalog.sections[tool.source]
         if (slots := self._slots.get(section)) is None:
-            slots = self._slots[section] = asyncio.Semaphore(section.config.max_concurrent_calls)
-        try:
-            # A script fans out on purpose, and its own deadline bounds the wait.
-            async with asyncio.timeout(None if context.origin == "code" else SLOT_WAIT_SECONDS):
-                await slots.acquire()
-        except TimeoutError:
+            slots = self._slots[section] = CallSlots(section.config.max_concurrent_calls)
+        # A script fans out on purpose, and its own deadline bounds the wait.
+        if not await slots.take(None if context.origin == "code" else MAX_QUEUE_SECONDS):
             limit = section.config.max_concurrent_calls
             message = f"{tool.source} is busy with {limit} calls. Try again shortly."
-            raise ToolError(message, type="overloaded") from None
+            raise ToolError(message, type="overloaded")
         try:
             yield
         finally:
-            slots.release()
+            slots.give_back()
 
     async def _run_cached(self, tool: Tool, arguments: Json, context: CallContext) -> Any:
         if not context.catalog.config(tool).cache_seconds:

@@ -48,6 +48,7 @@ class ContainerWorker:
     """The engine removes the container when its standard input closes, however the service ends."""
 
     packages: tuple[str, ...] = PACKAGES
+    is_on_demand = False
 
     def __init__(self, config: SandboxConfig) -> None:
         self._config = config

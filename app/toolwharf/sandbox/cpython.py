@@ -40,6 +40,8 @@ class Worker(Protocol):
 
     # The packages worth telling a model about.
     packages: tuple[str, ...]
+    # It is quick to start, so it takes no memory until the first run.
+    is_on_demand: bool
 
     async def start(self) -> None:
         """Return soon, or raise CannotStart."""
@@ -71,7 +73,8 @@ class CPython:
 
     async def prepared(self) -> None:
         await self._worker.prepared()
-        self._open_spare()
+        if not self._worker.is_on_demand:
+            self._open_spare()
 
     async def close(self) -> None:
         self._closed = True

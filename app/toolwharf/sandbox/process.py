@@ -42,6 +42,7 @@ class SocketWorker:
     """Somebody else starts and restarts this worker, perhaps after the service."""
 
     packages: tuple[str, ...] = PACKAGES
+    is_on_demand = False
 
     def __init__(self, config: SandboxConfig) -> None:
         self._path = config.socket or ""
@@ -77,6 +78,8 @@ class SocketWorker:
 class ProcessWorker:
     """The worker ends when its standard input closes, so it never outlives the service."""
 
+    is_on_demand = True
+
     def __init__(self, config: SandboxConfig) -> None:
         self._slots = config.slots
         self._process: asyncio.subprocess.Process | None = None
@@ -87,10 +90,10 @@ class ProcessWorker:
     async def start(self) -> None:
         if sys.platform != "linux":
             raise CannotStart("A local worker needs Linux. Install Docker for the same worker.")
-        await self._launch()
+        await self._launch()  # which shows whether this system can confine it
 
     async def prepared(self) -> None:
-        pass
+        await self.close()
 
     async def connect(self) -> Streams:
         async with self._starting:
