@@ -5,13 +5,16 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from diagnostics.speed import contenders
 from diagnostics.speed.contenders import Backend, Contender, Job
 
-ROUNDS = 5
-ROUND_SECONDS = 2
+STARTS = 7
+# Short and many, because a shared machine's speed drifts from one second to the next.
+ROUNDS = 24
+ROUND_SECONDS = 0.6
+WARM_UP_ROUNDS = 3
 LARGE_CATALOG_TOOLS = 10_000
 CALLS_AT_ONCE = 32
 STREAMS = 500
@@ -125,7 +128,7 @@ async def start(setup: Setup) -> bool:
         "stock ADK": (partial(contenders.adk, setup.backend), Contender.adk_turn),
     }
     samples: dict[str, list[tuple[float, ...]]] = {name: [] for name in starts}
-    for _ in range(ROUNDS):
+    for _ in range(STARTS):
         for name, (launch, first_turn) in starts.items():
             async with launch() as each:
                 started = time.perf_counter()
@@ -141,11 +144,13 @@ async def start(setup: Setup) -> bool:
 
 
 async def _interleave(*entries: tuple[Contender, Job], at_once: int = 1) -> list[Cost]:
-    """Take turns, so that whatever else the machine does costs each alike. Round one warms up."""
-    rounds = [[await _round(*entry, at_once) for entry in entries] for _ in range(1 + ROUNDS)]
+    """Take turns, so that whatever else the machine does costs each alike."""
+    rounds = [
+        [await _round(*entry, at_once) for entry in entries] for _ in range(WARM_UP_ROUNDS + ROUNDS)
+    ]
     return [
-        Cost(median(c.cpu_ms for c in costs), median(c.per_second for c in costs))
-        for costs in zip(*rounds[1:], strict=True)
+        Cost(fmean(c.cpu_ms for c in costs), fmean(c.per_second for c in costs))
+        for costs in zip(*rounds[WARM_UP_ROUNDS:], strict=True)
     ]
 
 

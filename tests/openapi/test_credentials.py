@@ -11,7 +11,7 @@ from tests.openapi.documents import listing_of, one, parameter, source
 from toolwharf.core.errors import SourceError
 from toolwharf.sources.openapi.addresses import is_forbidden
 from toolwharf.sources.openapi.config import OpenAPIConfig
-from toolwharf.sources.openapi.network import proxy_for
+from toolwharf.sources.openapi.connections import proxy_for
 
 SECRET = "s3cret/key+1"
 CLIENT = {"client_id": "app", "client_secret": "client-s3cret"}
@@ -237,3 +237,13 @@ def test_a_proxy_is_used_only_where_the_environment_wants_it(monkeypatch):
     monkeypatch.setenv("no_proxy", ".corp,10.0.0.0/8")
     origins = ["http://shop", "http://shop.corp", "http://10.1.2.3:80", "http://localhost:1"]
     assert list(map(proxy_for, origins)) == ["http://proxy:3128", None, None, None]
+
+
+async def test_a_call_goes_through_the_proxy_with_its_login(monkeypatch, publish, bench, site):
+    monkeypatch.setenv("http_proxy", site.origin.replace("//", "//sam:p%40ss@"))
+    monkeypatch.setenv("no_proxy", "")
+    await publish(one(), base_url="http://shop.invalid")
+    await bench.call("shop__op")
+    [call] = site.calls
+    assert (call.target, call.headers["host"]) == ("http://shop.invalid/things", "shop.invalid")
+    assert call.headers["proxy-authorization"] == "Basic c2FtOnBAc3M="

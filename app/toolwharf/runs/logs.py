@@ -17,6 +17,8 @@ current_run_id: ContextVar[str | None] = ContextVar("current_run_id", default=No
 def configure_logging(log_format: LogFormat, level: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_JsonLines() if log_format == "json" else _Text())
+    # No line shows these, and each costs a system call for every record.
+    logging.logProcesses = logging.logMultiprocessing = logging.logThreads = False
     # Libraries log URLs and bodies below WARNING, and those can hold credentials.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("toolwharf").setLevel(level.upper())

@@ -10,7 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import SessionNotFoundError
 
 from toolwharf.sources.mcp.config import MAX_MESSAGE_BYTES, McpConfig
-from toolwharf.sources.openapi import network
+from toolwharf.sources.openapi import connections
 from toolwharf.sources.openapi.addresses import is_forbidden, origin_of
 
 CONNECT_SECONDS = 10
@@ -66,7 +66,7 @@ class Remote:
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None, pool=None),
             transport=httpx2.AsyncHTTPTransport(
                 limits=httpx2.Limits(max_connections=None),
-                proxy=network.proxy_for(origin_of(self._url)),
+                proxy=connections.proxy_for(origin_of(self._url)),
             ),
             event_hooks={"request": [self._before], "response": [self._after]},
         )
@@ -96,8 +96,8 @@ def was_turned_away(error: Exception) -> bool:
 
 async def _guard(event: str, info: dict[str, Any]) -> None:
     try:
-        await network.guard_connection(event, info)
-    except network.NetworkError as error:
+        await connections.guard_connection(event, info)
+    except connections.NetworkError as error:
         raise httpx2.ConnectError(str(error)) from None
 
 

@@ -17,8 +17,9 @@ from toolwharf.core.textfile import decode_text
 from toolwharf.sources.openapi import discovery
 from toolwharf.sources.openapi.addresses import is_same_service, origin_of
 from toolwharf.sources.openapi.config import OpenAPIConfig, is_web_url, public_url
+from toolwharf.sources.openapi.connections import NetworkError
 from toolwharf.sources.openapi.credentials import login_in
-from toolwharf.sources.openapi.network import MAX_REDIRECTS, Network, NetworkError, Reply, Request
+from toolwharf.sources.openapi.network import MAX_REDIRECTS, Network, Reply, Request
 
 FILE_SECONDS = 60
 MAX_PAGES_TRIED = 80

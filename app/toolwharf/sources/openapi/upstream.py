@@ -11,13 +11,13 @@ from toolwharf.core.errors import ToolError
 from toolwharf.core.redaction import Scrubber
 from toolwharf.sources.openapi.addresses import is_same_service, origin_of
 from toolwharf.sources.openapi.config import OpenAPIConfig
+from toolwharf.sources.openapi.connections import NetworkError
 from toolwharf.sources.openapi.credentials import Additions, Credentials, secrets_in
 from toolwharf.sources.openapi.model import SAFE_METHODS, Operation
 from toolwharf.sources.openapi.network import (
     MAX_REDIRECTS,
     THREAD_WORTHY_BYTES,
     Network,
-    NetworkError,
     Reply,
     Request,
 )

@@ -11,7 +11,8 @@ from toolwharf.core.caller import Caller
 from toolwharf.core.errors import Conflict, NotFound, SourceError
 from toolwharf.sources.bundles.archive import checksum, unpack
 from toolwharf.sources.openapi.config import public_url
-from toolwharf.sources.openapi.network import Network, NetworkError, Request
+from toolwharf.sources.openapi.connections import NetworkError
+from toolwharf.sources.openapi.network import Network, Request
 from toolwharf.sources.toolsets.config import RegistryConfig
 from toolwharf.sources.toolsets.index import Index, Offered
 from toolwharf.sources.toolsets.shelf import Toolsets

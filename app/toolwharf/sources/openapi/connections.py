@@ -1,0 +1,135 @@
+"""Connections to services: reused, through a proxy if need be, and never to a forbidden host."""
+
+import asyncio
+import ipaddress
+import socket
+import ssl
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import httpcore
+import httpx
+
+from toolwharf.sources.openapi.addresses import is_forbidden, is_this_machine, parse_address
+
+MAX_IDLE_CONNECTIONS = 64
+# Just under the five seconds after which many servers close an idle connection.
+IDLE_SECONDS = 4
+
+Connection = httpcore.AsyncConnectionInterface
+
+
+class NetworkError(Exception):
+    """No usable reply came. The message names an origin at most, never a path or a query."""
+
+    def __init__(self, message: str, *, type: str, was_sent: bool, is_passing: bool = False):
+        super().__init__(message)
+        self.type = type
+        self.was_sent = was_sent
+        self.is_passing = is_passing
+
+
+class Connections:
+    """The time that httpcore's own pool spends on a request grows with its connections, squared."""
+
+    def __init__(self, ca_certificate: str | None, *, use_proxy: bool) -> None:
+        self._ca_certificate = ca_certificate
+        self._use_proxy = use_proxy
+        self._idle: dict[str, list[Connection]] = {}
+        self._is_closed = False
+
+    async def take(self, origin: str, url: httpcore.URL) -> Connection:
+        idle = self._idle.setdefault(origin, [])
+        while idle:
+            if not (connection := idle.pop()).has_expired():
+                return connection
+            await connection.aclose()
+        if is_forbidden(host := url.host.decode()):
+            raise _refusal(host)
+        if url.scheme == b"https":
+            context = await asyncio.to_thread(_trust, self._ca_certificate)
+        else:
+            context = None
+        proxy = _proxy(origin) if self._use_proxy else None
+        maker = httpcore.AsyncConnectionPool(context, proxy, keepalive_expiry=IDLE_SECONDS)
+        return maker.create_connection(url.origin)
+
+    async def give_back(self, origin: str, connection: Connection) -> None:
+        idle = self._idle[origin]
+        if connection.is_available() and len(idle) < MAX_IDLE_CONNECTIONS and not self._is_closed:
+            idle.append(connection)
+        else:
+            await connection.aclose()
+
+    async def close(self) -> None:
+        """Close idle connections. Those in use close when they are given back."""
+        self._is_closed = True
+        for idle in list(self._idle.values()):
+            while idle:
+                await idle.pop().aclose()
+
+
+async def guard_connection(event: str, info: dict[str, Any]) -> None:
+    """Check where a name leads before connecting, and again after, in case its answer changed."""
+    if event.endswith("connect_tcp.started") and not parse_address(info["host"]):
+        with suppress(OSError, UnicodeError):  # connecting reports it
+            loop = asyncio.get_running_loop()
+            found = await loop.getaddrinfo(info["host"], None, type=socket.SOCK_STREAM)
+            if all(is_forbidden(str(address[4][0])) for address in found):
+                raise _refusal(info["host"])
+    elif event.endswith("connect_tcp.complete"):
+        stream = info["return_value"]
+        peer = stream.get_extra_info("server_addr")
+        if peer and is_forbidden(peer[0]):
+            await stream.aclose()
+            raise _refusal(peer[0])
+
+
+def proxy_for(origin: str) -> str | None:
+    """The environment's proxy for an origin. This machine is always reached directly."""
+    parts, proxies = urlsplit(origin), getproxies()
+    proxy, host = proxies.get(parts.scheme) or proxies.get("all"), parts.hostname or ""
+    if not proxy or is_this_machine(host) or proxy_bypass(parts.netloc):
+        return None
+    if address := parse_address(host):
+        for entry in proxies.get("no", "").split(","):
+            with suppress(ValueError):
+                if address in ipaddress.ip_network(entry.strip(), strict=False):
+                    return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _proxy(origin: str) -> httpcore.Proxy | None:
+    if not (address := proxy_for(origin)):
+        return None
+    with suppress(ValueError, httpx.InvalidURL):
+        parsed = httpx.Proxy(address)
+        if parsed.url.scheme in ("http", "https"):
+            return httpcore.Proxy(str(parsed.url), parsed.raw_auth)
+    raise NetworkError(
+        f"The environment's proxy cannot be used for {origin}. "
+        "Name an http:// proxy, or add the host to NO_PROXY.",
+        type="unreachable",
+        was_sent=False,
+    )
+
+
+@lru_cache(maxsize=32)
+def _trust(ca_certificate: str | None) -> ssl.SSLContext:
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    if ca_certificate:
+        context.load_verify_locations(cadata=ca_certificate)
+    return context
+
+
+def _refusal(host: str) -> NetworkError:
+    return NetworkError(
+        f"{host} is a link-local or cloud metadata address, which toolwharf never contacts. "
+        "Use the service's ordinary address.",
+        type="denied",
+        was_sent=False,
+    )
