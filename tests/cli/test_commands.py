@@ -7,7 +7,7 @@ import httpx
 import pytest
 import respx
 
-from tests.support.serving import CLOSED_URL, TOOLWHARF, Service
+from tests.support.serving import CLOSED_URL, TOOLWHARF, Service, clean_environment
 
 TOOLSET = '''
 from toolwharf import tool
@@ -173,3 +173,11 @@ def test_the_doctor_names_remedies_with_no_service_running(tmp_path, model, conf
     code, found = findings(Service(tmp_path, config=config, model_base_url=model.url))
     assert code == 1 and remedy in found[part]["detail"]
     assert part == "settings" or "tool_format: react" in found["model default"]["detail"]
+
+
+def test_output_is_whole_whatever_the_locale(tmp_path):
+    path = tmp_path / "shop.yaml"
+    path.write_bytes("openapi: 3.0.3\ninfo: {title: Café 東京}\npaths: {/a: {get: {}}}".encode())
+    env = clean_environment() | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([TOOLWHARF, "sources", "check", path], env=env, capture_output=True)
+    assert "Café 東京" in done.stdout.decode()

@@ -8,10 +8,9 @@ import pytest
 from pydantic import ValidationError
 
 from tests.openapi.documents import listing_of, one, parameter, source
+from toolwharf.core.addresses import is_forbidden, proxy_for
 from toolwharf.core.errors import SourceError
-from toolwharf.sources.openapi.addresses import is_forbidden
 from toolwharf.sources.openapi.config import OpenAPIConfig
-from toolwharf.sources.openapi.connections import proxy_for
 
 SECRET = "s3cret/key+1"
 CLIENT = {"client_id": "app", "client_secret": "client-s3cret"}

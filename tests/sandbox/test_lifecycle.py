@@ -33,7 +33,7 @@ async def worker_behind(scripts):
 async def test_linux_gets_a_local_worker_that_leaves_nothing(monkeypatch):
     monkeypatch.setenv("CANARY", "of the service")
     async with open_scripts() as scripts:
-        assert scripts.sandbox.status()["mode"] == "process" and scripts.sandbox.is_cpython
+        assert scripts.sandbox.status()["mode"] == "process"
         run, _, worker, home = await worker_behind(scripts)
         assert b"CANARY" not in Path(f"/proc/{worker}/environ").read_bytes()  # noqa: ASYNC240
     assert (await run).error.type == "sandbox_unavailable"

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from toolwharf.agent.request import text_of
 from toolwharf.core.jsontext import Json
+from toolwharf.models.transcript import text_of
 from toolwharf.runs.decisions import Decision
 
 MAX_SHOWN_CHARS = 20_000

@@ -10,12 +10,13 @@ import time
 from dataclasses import dataclass
 from itertools import accumulate
 
-from toolwharf.agent.request import ChatRequest, text_of
+from toolwharf.agent.request import ChatRequest
 from toolwharf.core.caller import Caller
 from toolwharf.core.errors import Forbidden
 from toolwharf.core.ids import new_id
 from toolwharf.core.jsontext import Json, encode
 from toolwharf.core.redaction import redact
+from toolwharf.models.transcript import text_of
 from toolwharf.store.conversations import Conversation, Conversations, StoredTurn
 
 MAX_TITLE_CHARS = 80

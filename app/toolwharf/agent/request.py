@@ -113,10 +113,3 @@ class ChatRequest(Sampling):
 
     def options(self) -> Json:
         return self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
-
-
-def text_of(message: Json) -> str:
-    content = message.get("content") or ""
-    if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in content if part["type"] == "text")

@@ -13,7 +13,7 @@ from toolwharf.agent.loop import run_loop
 from toolwharf.agent.pipeline import chat
 from toolwharf.agent.pipeline.coder import Coder, using_model
 from toolwharf.agent.prompt import Offer, system_prompt
-from toolwharf.agent.request import ChatRequest, text_of
+from toolwharf.agent.request import ChatRequest
 from toolwharf.agent.speech import Speech
 from toolwharf.agent.steps import ChosenModel, Steps
 from toolwharf.budget.results import Results
@@ -26,6 +26,7 @@ from toolwharf.core.jsontext import Json
 from toolwharf.core.patterns import matches
 from toolwharf.models.pool import Models
 from toolwharf.models.protocol import ModelRequest, Usage
+from toolwharf.models.transcript import text_of
 from toolwharf.runs.decisions import Decision, Decisions, standing
 from toolwharf.runs.run import Run, Runs
 from toolwharf.store.approvals import Approval

@@ -1,5 +1,7 @@
 """The command line. Commands import the service's own libraries only if they run it."""
 
+import io
+import sys
 from importlib.metadata import version
 from typing import Annotated
 
@@ -48,4 +50,7 @@ def _about(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe or a file gets every character. A terminal gets those that it can show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     app()

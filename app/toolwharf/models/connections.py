@@ -1,15 +1,11 @@
 """The connections that every direct model shares."""
 
 import asyncio
-import ipaddress
 import os
 import ssl
-import urllib.request
-from contextlib import suppress
 
 import aiohttp
 import certifi
-from yarl import URL
 
 from toolwharf.core.errors import ModelError
 
@@ -43,19 +39,6 @@ class Connections:
         session, self._session = self._session, None
         if session:
             await session.close()
-
-
-def proxy_for(url: URL) -> str | None:
-    """Read the proxy variables. aiohttp's `trust_env` would do so in a thread on each request."""
-    host = url.host or ""
-    with suppress(ValueError):
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
-            return None
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(f"{host}:{url.port}"):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _load_trust() -> ssl.SSLContext:

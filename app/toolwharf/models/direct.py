@@ -11,9 +11,10 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from toolwharf.core.addresses import proxy_for
 from toolwharf.core.errors import ModelError, ToolwharfError
 from toolwharf.core.jsontext import Json, encode
-from toolwharf.models.connections import Connections, proxy_for
+from toolwharf.models.connections import Connections
 from toolwharf.models.failures import Failures, error_text
 from toolwharf.models.profile import ModelProfile
 from toolwharf.models.protocol import Delta, ModelReply, ModelRequest
@@ -45,7 +46,8 @@ class DirectModel:
         # What keeps this model from ever answering, if anything does.
         self.fault = _fault(profile, label, url, key)
         self._bases = _bases(url) if url.host else []
-        self._proxy = proxy_for(url)
+        # aiohttp's own `trust_env` would read the variables in a thread on each request.
+        self._proxy = proxy_for(str(url.origin()))
         self._headers = _headers(profile, url, key)
         self._silence_seconds = profile.silence_seconds
         self._timeout = aiohttp.ClientTimeout(

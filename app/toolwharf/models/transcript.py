@@ -1,12 +1,12 @@
-"""Retell a conversation in plain text, for a model that knows nothing of tool messages."""
+"""Messages as plain text, and a conversation retold for a model that knows nothing of tool messages."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from toolwharf.core.jsontext import Json
 
 
-def text_of(content: Any) -> str:
+def text_of(message: Json) -> str:
+    content = message.get("content")
     if isinstance(content, list):
         return "\n".join(part["text"] for part in content if part.get("type") == "text")
     return content or ""
@@ -29,13 +29,13 @@ def retell(
     for message in (*messages, {"role": "user", "content": closing}):
         role, content = message["role"], message.get("content")
         if role in ("system", "developer"):
-            system.append(text_of(content))
+            system.append(text_of(message))
             continue
         if role == "assistant":
             calls = [call["function"] for call in message.get("tool_calls") or ()]
-            content = write_assistant(text_of(content), calls)
+            content = write_assistant(text_of(message), calls)
         elif role != "user":
-            role, content = "user", write_result(text_of(content))
+            role, content = "user", write_result(text_of(message))
         if content and turns and turns[-1]["role"] == role:
             turns[-1]["content"] = _join(turns[-1]["content"], content)
         elif content:

@@ -41,10 +41,6 @@ class Sandbox:
         return self._runner is not None
 
     @property
-    def is_cpython(self) -> bool:
-        return isinstance(self._runner, CPython)
-
-    @property
     def guide(self) -> str:
         """What a model should know of this sandbox's Python."""
         return self._runner.guide if self._runner else ""

@@ -10,12 +10,13 @@ from toolwharf.agent.history import History
 from toolwharf.agent.pipeline.coder import Coder
 from toolwharf.agent.pipeline.prompts import code_in, fenced
 from toolwharf.agent.pipeline.stages import RUN_CODE, Stages
-from toolwharf.agent.request import ChatRequest, text_of
+from toolwharf.agent.request import ChatRequest
 from toolwharf.agent.steps import Steps
 from toolwharf.budget.preview import cut_middle
 from toolwharf.core.errors import ToolError
 from toolwharf.core.events import Outcome
 from toolwharf.core.jsontext import Json, dumps
+from toolwharf.models.transcript import text_of
 
 # These would cut a script short, or make it something else.
 _UNFIT_OPTIONS = ("stop", "response_format")

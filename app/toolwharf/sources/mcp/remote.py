@@ -9,9 +9,9 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import SessionNotFoundError
 
+from toolwharf.core.addresses import is_forbidden, origin_of, proxy_for
 from toolwharf.sources.mcp.config import MAX_MESSAGE_BYTES, McpConfig
 from toolwharf.sources.openapi import connections
-from toolwharf.sources.openapi.addresses import is_forbidden, origin_of
 
 CONNECT_SECONDS = 10
 _REMEDIES = {
@@ -66,7 +66,7 @@ class Remote:
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None, pool=None),
             transport=httpx2.AsyncHTTPTransport(
                 limits=httpx2.Limits(max_connections=None),
-                proxy=connections.proxy_for(origin_of(self._url)),
+                proxy=proxy_for(origin_of(self._url)),
             ),
             event_hooks={"request": [self._before], "response": [self._after]},
         )

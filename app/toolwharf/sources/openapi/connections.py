@@ -1,19 +1,16 @@
 """Connections to services: reused, through a proxy if need be, and never to a forbidden host."""
 
 import asyncio
-import ipaddress
 import socket
 import ssl
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import httpcore
 import httpx
 
-from toolwharf.sources.openapi.addresses import is_forbidden, is_this_machine, parse_address
+from toolwharf.core.addresses import is_forbidden, parse_address, proxy_for
 
 MAX_IDLE_CONNECTIONS = 64
 # Just under the five seconds after which many servers close an idle connection.
@@ -86,20 +83,6 @@ async def guard_connection(event: str, info: dict[str, Any]) -> None:
         if peer and is_forbidden(peer[0]):
             await stream.aclose()
             raise _refusal(peer[0])
-
-
-def proxy_for(origin: str) -> str | None:
-    """The environment's proxy for an origin. This machine is always reached directly."""
-    parts, proxies = urlsplit(origin), getproxies()
-    proxy, host = proxies.get(parts.scheme) or proxies.get("all"), parts.hostname or ""
-    if not proxy or is_this_machine(host) or proxy_bypass(parts.netloc):
-        return None
-    if address := parse_address(host):
-        for entry in proxies.get("no", "").split(","):
-            with suppress(ValueError):
-                if address in ipaddress.ip_network(entry.strip(), strict=False):
-                    return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _proxy(origin: str) -> httpcore.Proxy | None:

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from toolwharf.core.addresses import origin_of
 from toolwharf.core.errors import SourceError, ToolError
 from toolwharf.core.jsontext import Json
-from toolwharf.sources.openapi.addresses import origin_of
 from toolwharf.sources.openapi.config import (
     CONTROL_CHARACTER,
     HEADER_NAME,

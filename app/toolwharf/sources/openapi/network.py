@@ -15,7 +15,7 @@ from urllib.parse import urljoin
 import httpcore
 import httpx
 
-from toolwharf.sources.openapi.addresses import origin_of
+from toolwharf.core.addresses import origin_of
 from toolwharf.sources.openapi.config import is_web_url
 from toolwharf.sources.openapi.connections import Connections, NetworkError, guard_connection
 from toolwharf.sources.openapi.media import essence

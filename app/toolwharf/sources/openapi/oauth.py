@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote_plus, urlencode
 
+from toolwharf.core.addresses import origin_of
 from toolwharf.core.errors import ToolError
 from toolwharf.core.jsontext import Json
 from toolwharf.sources.openapi import media
-from toolwharf.sources.openapi.addresses import origin_of
 from toolwharf.sources.openapi.config import CONTROL_CHARACTER, Login, OAuthClient
 from toolwharf.sources.openapi.document import as_object, as_text
 from toolwharf.sources.openapi.network import Network, Reply, Request

@@ -12,10 +12,10 @@ from typing import Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from toolwharf.core.addresses import is_same_service, origin_of
 from toolwharf.core.errors import RequestError, SourceError
 from toolwharf.core.textfile import decode_text
 from toolwharf.sources.openapi import discovery
-from toolwharf.sources.openapi.addresses import is_same_service, origin_of
 from toolwharf.sources.openapi.config import OpenAPIConfig, is_web_url, public_url
 from toolwharf.sources.openapi.connections import NetworkError
 from toolwharf.sources.openapi.credentials import login_in

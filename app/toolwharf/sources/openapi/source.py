@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from toolwharf.core.addresses import origin_of
 from toolwharf.core.errors import RequestError, SourceError
 from toolwharf.core.jsontext import Json
 from toolwharf.core.redaction import Scrubber
 from toolwharf.core.source import Listing, Skipped, Source
 from toolwharf.core.textfile import decode_text
 from toolwharf.sources.openapi import wording
-from toolwharf.sources.openapi.addresses import origin_of
 from toolwharf.sources.openapi.bundle import Bundle, Fetched, assemble, fetch_all, pack, unpack
 from toolwharf.sources.openapi.config import OpenAPIConfig, is_web_url
 from toolwharf.sources.openapi.credentials import Credentials, secrets_in

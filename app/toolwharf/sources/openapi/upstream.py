@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from toolwharf.core.addresses import is_same_service, origin_of
 from toolwharf.core.errors import ToolError
 from toolwharf.core.redaction import Scrubber
-from toolwharf.sources.openapi.addresses import is_same_service, origin_of
 from toolwharf.sources.openapi.config import OpenAPIConfig
 from toolwharf.sources.openapi.connections import NetworkError
 from toolwharf.sources.openapi.credentials import Additions, Credentials, secrets_in

@@ -1,9 +1,10 @@
-"""Origins, and the addresses that are never contacted."""
+"""Origins, their proxies, and the addresses that are never contacted."""
 
 import ipaddress
 import socket
 from contextlib import suppress
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -63,3 +64,17 @@ def is_this_machine(host: str) -> bool:
     if address := parse_address(host):
         return address.is_loopback or address.is_unspecified
     return host == "localhost"
+
+
+def proxy_for(origin: str) -> str | None:
+    """The environment's proxy for an origin. This machine is always reached directly."""
+    parts, proxies = urlsplit(origin), getproxies()
+    proxy, host = proxies.get(parts.scheme) or proxies.get("all"), parts.hostname or ""
+    if not proxy or is_this_machine(host) or proxy_bypass(parts.netloc):
+        return None
+    if address := parse_address(host):
+        for entry in proxies.get("no", "").split(","):
+            with suppress(ValueError):
+                if address in ipaddress.ip_network(entry.strip(), strict=False):
+                    return None
+    return proxy if "://" in proxy else f"http://{proxy}"
