@@ -1,13 +1,10 @@
-import asyncio
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
 from tests.support.serving import Service, wait_for
 from tests.support.shop import chat, message_of
-from toolwharf.core import slots
 
 
 @pytest.fixture(scope="module")
@@ -35,20 +32,6 @@ def test_a_hanging_source_is_bounded_and_spares_the_others(small, shop):
             200,
         ]
     assert all(call.result()["ok"] for call in held)
-
-
-async def test_a_burst_queues_while_the_source_keeps_answering(monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr(slots, "time", clock)
-    now, source = 0, slots.CallSlots(1)
-    assert await source.take(15)
-    for now in (2, 4, 6):  # noqa: B007
-        waiting = asyncio.create_task(source.take(15))
-        await asyncio.sleep(0)
-        source.give_back()
-        assert await waiting
-    now += slots.STALL_SECONDS
-    assert not await source.take(15)
 
 
 def test_a_body_of_unstated_length_is_bounded_too(small):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 STALL_SECONDS = 3
 
@@ -9,25 +10,26 @@ STALL_SECONDS = 3
 class CallSlots:
     """A burst queues for as long as calls keep ending. Once none has for a while, it is refused."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, *, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._free = asyncio.Semaphore(limit)
-        self._moved_at = time.monotonic()
+        self._moved_at = self._clock()
 
     async def take(self, wait_seconds: float | None) -> bool:
         """Tell whether a slot was had. With no `wait_seconds`, wait for one however long."""
         if wait_seconds is None or not self._free.locked():
             await self._free.acquire()
-        elif not await self._queue(time.monotonic() + wait_seconds):
+        elif not await self._queue(self._clock() + wait_seconds):
             return False
-        self._moved_at = time.monotonic()
+        self._moved_at = self._clock()
         return True
 
     def give_back(self) -> None:
-        self._moved_at = time.monotonic()
+        self._moved_at = self._clock()
         self._free.release()
 
     async def _queue(self, deadline: float) -> bool:
-        while (seconds := min(deadline, self._moved_at + STALL_SECONDS) - time.monotonic()) > 0:
+        while (seconds := min(deadline, self._moved_at + STALL_SECONDS) - self._clock()) > 0:
             try:
                 async with asyncio.timeout(seconds):
                     return await self._free.acquire()

@@ -1,4 +1,4 @@
-"""Messages as plain text, and a conversation retold for a model that knows nothing of tool messages."""
+"""Messages as plain text, and a conversation retold for a model that has no tool messages."""
 
 from collections.abc import Callable, Sequence
 
