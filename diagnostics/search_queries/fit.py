@@ -71,7 +71,7 @@ class Corpus:
             indexes, vectors = zip(*(self._index(d, mix.flat) for d in documents), strict=True)
             scope = self._scope(indexes)
             clauses = [self._forget(clause) for clause in parse(case.query, scope.labels)]
-            found = [signals(clause, scope, vectors if with_vectors else ()) for clause in clauses]
+            found = signals(clauses, scope, vectors if with_vectors else ())
             self.names = list(found[0])
             operations = [tool.operation for tool in self.listings[case.document].tools]
             needs = [[operations.index(operation) for operation in need] for need in case.needs]

@@ -84,7 +84,7 @@ def _called(query: str, scope: Scope) -> list[int]:
 def _chances(
     clauses: list[Clause], scope: Scope, vectors: Sequence[SourceVectors], visible: Mask
 ) -> Chances:
-    evidence = [signals(clause, scope, vectors) for clause in clauses]
+    evidence = signals(clauses, scope, vectors)
     scores = [
         _score(found) + prior(clause, scope)
         for found, clause in zip(evidence, clauses, strict=True)

@@ -26,10 +26,15 @@ _FILLERS = frozenset(
 Signals = dict[str, Floats]
 
 
-def signals(clause: Clause, scope: Scope, vectors: Sequence[SourceVectors]) -> Signals:
-    """`vectors` has an entry for each index of the scope, or none at all."""
-    found = _from_words(clause, scope) | _from_shape(clause, scope)
-    return found | _from_meaning(clause, scope, vectors) if vectors else found
+def signals(
+    clauses: Sequence[Clause], scope: Scope, vectors: Sequence[SourceVectors]
+) -> list[Signals]:
+    """Those of each clause. `vectors` has an entry for each index of the scope, or none at all."""
+    evidence = [_from_words(clause, scope) | _from_shape(clause, scope) for clause in clauses]
+    if vectors:
+        for found, meaning in zip(evidence, _meanings(clauses, scope, vectors), strict=True):
+            found.update(_from_meaning(meaning, scope))
+    return evidence
 
 
 def _from_words(clause: Clause, scope: Scope) -> Signals:
@@ -93,17 +98,22 @@ def _from_shape(clause: Clause, scope: Scope) -> Signals:
     }
 
 
-def _from_meaning(clause: Clause, scope: Scope, vectors: Sequence[SourceVectors]) -> Signals:
-    with_names, without = vectors[0].embedder.embed_clause(clause)
-    shares = [GIST_SHARES[index.is_rest] for index in scope.indexes]
-    queries = [with_names + np.float32(share) * (without - with_names) for share in shares]
-    # einsum stays on this thread, where `@` would wake a BLAS thread on every core.
-    meaning = np.hstack(
-        [
-            np.einsum("ij,j", source.rows, query)
-            for source, query in zip(vectors, queries, strict=True)
-        ]
-    )
+def _meanings(clauses: Sequence[Clause], scope: Scope, vectors: Sequence[SourceVectors]) -> Floats:
+    """Each tool's cosine with each clause. Reading the vectors is the cost, so it is done once."""
+    pairs = np.array([vectors[0].embedder.embed_clause(clause) for clause in clauses])
+    queries = {
+        is_rest: pairs[:, 0] + np.float32(share) * (pairs[:, 1] - pairs[:, 0])
+        for is_rest, share in GIST_SHARES.items()
+    }
+    # vecdot stays on this thread, where `@` would wake a BLAS thread on every core.
+    cosines = [
+        np.vecdot(source.rows[:, None], queries[index.is_rest])
+        for source, index in zip(vectors, scope.indexes, strict=True)
+    ]
+    return np.ascontiguousarray(np.vstack(cosines).T)
+
+
+def _from_meaning(meaning: Floats, scope: Scope) -> Signals:
     sums = np.bincount(scope.groups, meaning - meaning.mean())
     of_group = sums / (np.bincount(scope.groups) + _GROUP_PADDING)
     return {
