@@ -9,7 +9,6 @@ from toolwharf.agent import approvals
 from toolwharf.agent.config import DEFAULT_AGENT, DEFAULT_PROFILE, AgentConfig
 from toolwharf.agent.events import Reply, TurnEvent
 from toolwharf.agent.history import History, recall, remember
-from toolwharf.agent.loop import run_loop
 from toolwharf.agent.pipeline import chat
 from toolwharf.agent.pipeline.coder import Coder, using_model
 from toolwharf.agent.prompt import Offer, system_prompt
@@ -22,6 +21,7 @@ from toolwharf.core.caller import Caller
 from toolwharf.core.catalog import Catalog
 from toolwharf.core.errors import Conflict, Forbidden, NotFound, ToolError, Unavailable
 from toolwharf.core.events import CallFinished, Outcome
+from toolwharf.core.imports import import_large
 from toolwharf.core.jsontext import Json
 from toolwharf.core.patterns import matches
 from toolwharf.models.pool import Models
@@ -155,6 +155,10 @@ class Agents:
             return None
         if pipeline:
             return await _within_limits(steps, chat.answer(self.coder, steps, history, decided))
+        # ADK is slow to import, and an instance that only serves tools never needs it.
+        await import_large("toolwharf.agent.loop")
+        from toolwharf.agent.loop import run_loop
+
         return await _within_limits(steps, run_loop(steps))
 
     async def _select(

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from toolwharf.core.errors import ModelError, ToolwharfError
+from toolwharf.core.imports import import_in_turn
 from toolwharf.core.jsontext import Json
 from toolwharf.models.failures import Failures
 from toolwharf.models.profile import ModelProfile
@@ -31,8 +32,7 @@ def _import_litellm() -> Any:
         os.environ.setdefault(name, value)
     # Pydantic has remarks on LiteLLM's types, which would land in the operator's log.
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
-    import litellm
-
+    litellm: Any = import_in_turn("litellm")
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     litellm.aiohttp_trust_env = True

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import importlib
 import re
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pydantic_core
 
 from toolwharf.core.errors import ToolError
+from toolwharf.core.imports import import_large
 from toolwharf.core.jsontext import Json, encode
 from toolwharf.sandbox.config import SandboxConfig
 from toolwharf.sandbox.imports import uses
@@ -44,7 +44,7 @@ class Monty:
 
     async def start(self) -> None:
         try:
-            monty = await asyncio.to_thread(importlib.import_module, "pydantic_monty")
+            monty = await import_large("pydantic_monty")
             pool = monty.AsyncMonty(max_processes=self._max_processes, max_checkouts_per_worker=1)
             self._pool = await self._stack.enter_async_context(pool)
         except Exception as error:  # a missing wheel or program, or one that will not start

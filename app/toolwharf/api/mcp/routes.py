@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from starlette.types import Receive, Scope, Send
 
-from toolwharf.sources.mcp.sdk import import_with_sdk
+from toolwharf.core.imports import import_large
 
 if TYPE_CHECKING:
     from toolwharf.api.mcp.http import HttpTransports
@@ -38,7 +38,7 @@ class McpEndpoint:
     async def _start(self) -> HttpTransports:
         async with self._starting:
             if not self._transports:
-                await import_with_sdk(f"{__package__}.http")
+                await import_large(f"{__package__}.http")
                 from toolwharf.api.mcp.http import HttpTransports
 
                 self._transports = HttpTransports(self._services)

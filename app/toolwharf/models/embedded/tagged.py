@@ -8,7 +8,7 @@ from toolwharf.core.jsontext import Json, dumps
 from toolwharf.models.adapted import TOOL_OPTIONS, chosen_tool
 from toolwharf.models.protocol import Delta, Model, ModelReply, ModelRequest
 from toolwharf.models.sse import parse_json
-from toolwharf.models.transcript import retell
+from toolwharf.models.transcript import retell, text_of
 
 _PREAMBLE = """\
 You have access to the following tools:
@@ -106,9 +106,12 @@ def _or_call(shape: Json, names: list[str]) -> Json:
 def _closing(request: ModelRequest) -> str:
     if request.options.get("tool_choice") == "none":
         return "Answer without using a tool."
-    if request.messages and request.messages[-1]["role"] == "tool":
-        return "If this answers my question, tell me the answer in a sentence."
-    return ""
+    if not request.messages or request.messages[-1]["role"] != "tool":
+        return ""
+    # Asked for an answer after a failure, a small model makes one up.
+    if text_of(request.messages[-1]).startswith('{"error"'):
+        return "That call failed. Make a better call, or tell me that it failed."
+    return "If this answers my question, tell me the answer in a sentence."
 
 
 def _quiet(schema: Any) -> Any:

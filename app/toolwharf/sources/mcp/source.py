@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolwharf.core.errors import RequestError, SourceError, ToolError
+from toolwharf.core.imports import import_large
 from toolwharf.core.jsontext import Json, digest, encode
 from toolwharf.core.source import Listing, Source
 from toolwharf.sources.mcp.config import McpConfig
 from toolwharf.sources.mcp.results import read_result
-from toolwharf.sources.mcp.sdk import import_with_sdk
 from toolwharf.sources.mcp.tools import build_listing
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class McpSource(Source):
                     logger.warning("Source %s: %s Connecting again.", self._name, error)
             await old.close()
             self._stirred.clear()
-        await import_with_sdk(f"{__package__}.connection")
+        await import_large(f"{__package__}.connection")
         from toolwharf.sources.mcp.connection import Connection
 
         self._connection = Connection(self._name, self._config, self._folder, self._stirred.set)
