@@ -63,7 +63,7 @@ async def test_a_catalog_that_fits_is_declared_whole_with_nothing_added(select, 
     assert selection.whole and fits_whole(catalog, BUDGET)
     assert selection.names == [tool.name for tool in catalog if not tool.deferred]
     assert selection.declarations[-1]["function"]["parameters"] == wide_schema(2)
-    assert selection.note == "Tool sources: shop (The shop API, 5 tools)"
+    assert selection.note == ""
 
 
 async def test_one_huge_tool_is_abridged_and_hides_no_other(select, local):
@@ -99,7 +99,7 @@ async def test_a_small_budget_goes_to_the_hits_before_the_built_in_tools(select,
     assert "run_code" not in selection.names
     tiny = await select(large, "Delete the playlist", budget_tokens=250)
     assert tiny.names[0] == "erp__delete_playlist"
-    assert "tool_store" not in tiny.note
+    assert tiny.note == ""
 
 
 async def test_a_small_catalog_keeps_its_order_and_needs_no_hit(select, local):

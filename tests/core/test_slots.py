@@ -16,3 +16,21 @@ async def test_a_burst_queues_while_calls_keep_ending_and_is_refused_once_they_s
     assert not await slots.take(0)
     times.append(times[-1] + STALL_SECONDS)
     assert not await slots.take(15)
+
+
+async def test_calls_are_served_in_order_and_a_cancelled_one_takes_no_slot():
+    slots, served = CallSlots(1), []
+
+    async def call(name):
+        await slots.take(15)
+        served.append(name)
+        slots.give_back()
+
+    await slots.take(15)
+    first, *others = (asyncio.create_task(call(name)) for name in "abc")
+    for _ in range(3):
+        await asyncio.sleep(0)
+    slots.give_back()
+    first.cancel()
+    await asyncio.gather(*others)
+    assert served == ["b", "c"]

@@ -74,3 +74,10 @@ async def test_a_short_retry_after_is_waited_out_twice(model, wire, seconds, req
 async def test_a_fallback_must_be_another_profile(open_models, fallback):
     with pytest.raises(SettingsError, match=r"models\.a\.fallbacks.*one of: b"):
         open_models(a={"fallbacks": [fallback]}, b={})
+
+
+async def test_a_profile_without_an_address_fails_only_when_it_is_asked(open_models, monkeypatch):
+    monkeypatch.delenv("HOSTED_VLLM_API_BASE", raising=False)
+    models = open_models(lost={"model": "hosted_vllm/x"})
+    with pytest.raises(ModelError, match="has no address"):
+        await ask(models.get("lost"))

@@ -79,6 +79,11 @@ async def test_a_small_model_is_shown_its_tools_once_and_its_history_as_text(mod
     assert result.startswith("<tool_response>\n2\n</tool_response>")
 
 
+async def test_after_a_failed_call_a_small_model_is_not_asked_for_an_answer(model, wire):
+    await ask(TaggedModel(model(), ""), after_a_call("add", "{}", '{"error":{}}'), TOOLS)
+    assert wire.seen[-1].body["messages"][-1]["content"].endswith("tell me that it failed.")
+
+
 async def test_with_no_tools_offered_nothing_is_a_call(model, wire):
     wire.play(said(ADD))
     assert (await ask(model()))[1] == ADD

@@ -233,7 +233,8 @@ def test_private_addresses_are_allowed(host):
 
 def test_a_proxy_is_used_only_where_the_environment_wants_it(monkeypatch):
     monkeypatch.setenv("http_proxy", "proxy:3128")
-    monkeypatch.setenv("no_proxy", ".corp,10.0.0.0/8")
+    monkeypatch.setenv("no_proxy", ".corp,10.0.0.0/8,near.example:80")
+    assert proxy_for("http://near.example") is None
     origins = ["http://shop", "http://shop.corp", "http://10.1.2.3:80", "http://localhost:1"]
     assert list(map(proxy_for, origins)) == ["http://proxy:3128", None, None, None]
 

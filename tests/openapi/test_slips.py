@@ -89,6 +89,33 @@ async def test_the_url_is_the_one_meant(written, arguments, target, publish, ben
         (posting(body(members(), "")), {}, JSON, b"{}"),
         (posting({"schema": members(a=STRING)}), {"a": "x"}, JSON, b'{"a":"x"}'),
         (posting({"content": {"schema": members(a=STRING)}}), {"a": "x"}, JSON, b'{"a":"x"}'),
+        (posting({"content": {FORM: None, "schema": members()}}), {"a": "x"}, FORM, b"a=x"),
+        (
+            swagger(field("a", "formData", type="string", format="binary"), consumes=[FORM]),
+            {"a": "x"},
+            FORM,
+            b"a=x",
+        ),
+        (
+            document(
+                {
+                    "/a": {
+                        "parameters": [field("body", "body")],
+                        "post": {"operationId": "op", "parameters": [field("pet", "body")]},
+                    }
+                },
+                "2.0",
+            ),
+            {"a": "x"},
+            JSON,
+            b'{"a":"x"}',
+        ),
+        (
+            posting(body(members(), FORM, encoding={"a": {"allowReserved": True}})),
+            {"a": "caf%E9"},
+            FORM,
+            b"a=caf%E9",
+        ),
         (posting({"description": "The thing"}), {"a": "x"}, JSON, b'{"a":"x"}'),
         (posting(ref("A"), A=members(a=STRING)), {"a": "x"}, JSON, b'{"a":"x"}'),
         (
@@ -135,16 +162,17 @@ async def test_parts_without_names_take_their_types_by_position(publish, bench, 
     ]
 
 
-async def test_a_default_response_alone_says_what_to_accept(publish, bench, site):
+async def test_a_default_response_alone_says_what_to_prefer(publish, bench, site):
     await publish(one(responses={"default": {"content": {"application/xml": {}, JSON: {}}}}))
     await bench.call("shop__op")
-    assert site.calls[0].headers["accept"] == JSON
+    assert site.calls[0].headers["accept"] == f"{JSON}, */*;q=0.1"
 
 
 @pytest.mark.parametrize(
     ("schema", "good", "bad"),
     [
         ({"type": "integer", "enum": ["Low", "High"]}, "Low", 1),
+        ({"type": ["array", "null"], "items": STRING, "enum": ["a"]}, ["a"], ["b"]),
         ({"type": "object", "enum": ["Low", "High"]}, "Low", {}),
         (members(a=STRING) | CLOSED | {"required": ["b"]}, {"a": "x"}, {"a": 1}),
         (CLOSED | {"oneOf": [members(a=STRING) | CLOSED]}, {"a": "x"}, {"b": 1}),

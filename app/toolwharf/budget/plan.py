@@ -25,11 +25,7 @@ SMALL_CATALOG_TOOLS = 64
 _TOOLS_PER_BUDGET = 14
 _MIN_TOOL_TOKENS, _MAX_TOOL_TOKENS = 120, 1000
 _EVERYDAY_SHARE = 0.3
-_TITLE_CHARS = 70
-_SEARCH_ADVICE = (
-    f"You see only some tools, abridged. If none fits, search with {TOOL_STORE} before you "
-    "say that something cannot be done. Its info action gives a tool's other arguments."
-)
+_TITLE_CHARS = 50
 
 Declarations = dict[str, Declaration]
 
@@ -75,8 +71,7 @@ def make_plan(catalog: Catalog, primary: tuple[str, ...], budget_tokens: int) ->
         pinned = _pin(searched, primary, store, budget_tokens, needs_store=needs_store)
         if len(listed) <= SMALL_CATALOG_TOOLS:
             spare = _declare(sorted(listed, key=lambda tool: tool.source == LOCAL), budget_tokens)
-    lines = (_name_sources(catalog, budget_tokens), _SEARCH_ADVICE if TOOL_STORE in pinned else "")
-    note = "\n".join(filter(None, lines))
+    note = _write_note(catalog, budget_tokens) if TOOL_STORE in pinned else ""
     return Plan(
         budget_tokens=budget_tokens, pinned=pinned, spare=spare, searched=searched, note=note
     )
@@ -143,8 +138,7 @@ def _declare_primary(
     return declared
 
 
-def _name_sources(catalog: Catalog, budget_tokens: int) -> str:
-    """Tools' own descriptions seldom say whose data it is, or what it is about."""
+def _write_note(catalog: Catalog, budget_tokens: int) -> str:
     counts = {name: len(tools) for name, tools in catalog.by_source.items() if name != LOCAL}
     max_chars = budget_tokens // 3
     sources = []
@@ -155,7 +149,10 @@ def _name_sources(catalog: Catalog, budget_tokens: int) -> str:
     line = ", ".join(sources)
     if len(line) > max_chars:
         line = shorten(", ".join(sorted(counts)), max_chars)
-    return line and f"Tool sources: {line}"
+    return (f"Tool sources: {line}\n" if line else "") + (
+        f"You see only some tools, abridged. If none fits, search with {TOOL_STORE} before you "
+        "say that something cannot be done. Its info action gives a tool's other arguments."
+    )
 
 
 def _share(budget_tokens: int) -> int:

@@ -70,7 +70,8 @@ def proxy_for(origin: str) -> str | None:
     """The environment's proxy for an origin. This machine is always reached directly."""
     parts, proxies = urlsplit(origin), getproxies()
     proxy, host = proxies.get(parts.scheme) or proxies.get("all"), parts.hostname or ""
-    if not proxy or is_this_machine(host) or proxy_bypass(parts.netloc):
+    port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
+    if not proxy or is_this_machine(host) or proxy_bypass(f"{host}:{port}"):
         return None
     if address := parse_address(host):
         for entry in proxies.get("no", "").split(","):

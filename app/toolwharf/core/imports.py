@@ -2,20 +2,20 @@
 
 import asyncio
 import importlib
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 
 # A library's modules import each other. Two threads that enter it at different places deadlock.
-_ONE_AT_A_TIME = threading.Lock()
+_IMPORTER = ThreadPoolExecutor(1, "imports")
 _imported: dict[str, ModuleType] = {}
 
 
 async def import_large(name: str) -> ModuleType:
-    return _imported.get(name) or await asyncio.to_thread(import_in_turn, name)
+    if name not in _imported:
+        _imported[name] = await asyncio.wrap_future(_IMPORTER.submit(importlib.import_module, name))
+    return _imported[name]
 
 
 def import_in_turn(name: str) -> ModuleType:
     """For code that is off the event loop already."""
-    with _ONE_AT_A_TIME:
-        _imported[name] = importlib.import_module(name)
-    return _imported[name]
+    return _IMPORTER.submit(importlib.import_module, name).result()

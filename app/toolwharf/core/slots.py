@@ -29,10 +29,16 @@ class CallSlots:
         self._free.release()
 
     async def _queue(self, deadline: float) -> bool:
-        while (seconds := min(deadline, self._moved_at + STALL_SECONDS) - self._clock()) > 0:
-            try:
-                async with asyncio.timeout(seconds):
-                    return await self._free.acquire()
-            except TimeoutError:
-                continue
-        return False
+        # One wait throughout, since a new one would start at the back of the queue.
+        turn, is_taken = asyncio.ensure_future(self._free.acquire()), False
+        try:
+            while not turn.done() and (seconds := self._patience(deadline)) > 0:
+                await asyncio.wait([turn], timeout=seconds)
+            is_taken = turn.done()
+        finally:
+            if not is_taken and not turn.cancel():
+                self._free.release()  # won just as its caller was cancelled
+        return is_taken
+
+    def _patience(self, deadline: float) -> float:
+        return min(deadline, self._moved_at + STALL_SECONDS) - self._clock()

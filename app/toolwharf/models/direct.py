@@ -47,7 +47,7 @@ class DirectModel:
         self.fault = _fault(profile, label, url, key)
         self._bases = _bases(url) if url.host else []
         # aiohttp's own `trust_env` would read the variables in a thread on each request.
-        self._proxy = proxy_for(str(url.origin()))
+        self._proxy = proxy_for(str(url.origin())) if url.host else None
         self._headers = _headers(profile, url, key)
         self._silence_seconds = profile.silence_seconds
         self._timeout = aiohttp.ClientTimeout(

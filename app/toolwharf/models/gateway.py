@@ -32,7 +32,9 @@ def _import_litellm() -> Any:
         os.environ.setdefault(name, value)
     # Pydantic has remarks on LiteLLM's types, which would land in the operator's log.
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
-    litellm: Any = import_in_turn("litellm")
+    import_in_turn("litellm")
+    import litellm
+
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     litellm.aiohttp_trust_env = True

@@ -30,9 +30,7 @@ def write_body(body: Body, value: Any) -> tuple[str, bytes]:
         return _whole_file(body, value)
     if media.essence(kind) == media.FORM and isinstance(value, dict):
         form = "&".join(form_fields(value, body.styles, body.part_types))
-        return kind, _NOT_ASCII.sub(
-            lambda run: quote(_encode(unquote(run[0]), kind)), form
-        ).encode()
+        return kind, _NOT_ASCII.sub(lambda run: _in_charset(run[0], kind), form).encode()
     if media.is_json_lines(kind) and isinstance(value, list):
         opening = "\x1e" if media.essence(kind).endswith("json-seq") else ""
         return kind, "".join(f"{opening}{dumps(item)}\n" for item in value).encode()
@@ -71,6 +69,13 @@ def _encode(text: str, media_type: str) -> bytes:
         return text.encode()
     except UnicodeError:
         raise bad_argument(BODY, f"the service takes only text that fits {charset}") from None
+
+
+def _in_charset(escaped: str, media_type: str) -> str:
+    try:
+        return quote(_encode(unquote(escaped, errors="strict"), media_type))
+    except UnicodeDecodeError:  # the caller's own escapes, under `allowReserved`
+        return escaped
 
 
 def _whole_file(body: Body, value: Any) -> tuple[str, bytes]:

@@ -124,7 +124,7 @@ def usable_pattern(pattern: str) -> str | None:
 def _choices(enum: Any, types: list[str]) -> list[Any]:
     if not isinstance(enum, list) or not is_json(enum):
         return []
-    if types == ["array"] and not any(isinstance(choice, list) for choice in enum):
+    if set(types) - {"null"} == {"array"} and not any(isinstance(choice, list) for choice in enum):
         return []  # meant for the items
     return list({encode(c): c for c in (_as_type(choice, types) for choice in enum)}.values())
 

@@ -23,12 +23,11 @@ _SPELLINGS = {name.lower(): name for names in _STYLES.values() for name in names
 _NOT_PARAMETERS = {"accept", "content-type", "authorization", "host", *FRAMING_HEADERS}
 
 
-def declared_in(document: Document, *levels: Json) -> list[Json]:
-    """The Parameter Objects of a path item and its operation, with `in` in lower case."""
-    written = (
-        each for level in levels for each in as_list(document.follow(level.get("parameters")))
-    )
-    return [p | {"in": as_text(p.get("in")).lower()} for p in map(document.expand, written) if p]
+def declared_in(document: Document, path_item: Json, operation: Json) -> list[Json]:
+    """The Parameter Objects of both, with `in` in lower case."""
+    shared, own = _listed(document, path_item), _listed(document, operation)
+    has_body = any(p["in"] == "body" for p in own)
+    return [p for p in shared if not (has_body and p["in"] == "body")] + own
 
 
 def read_parameters(
@@ -66,6 +65,11 @@ def member_styles(encoding: Json) -> dict[str, Style]:
         for name, member in encoding.items()
         if as_object(member).keys() & {"style", "explode", "allowReserved"}
     }
+
+
+def _listed(document: Document, level: Json) -> list[Json]:
+    written = map(document.expand, as_list(document.follow(level.get("parameters"))))
+    return [p | {"in": as_text(p.get("in")).lower()} for p in written if p]
 
 
 def _fault(name: str, location: str, in_path: list[str]) -> str | None:

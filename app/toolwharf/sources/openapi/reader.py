@@ -120,7 +120,9 @@ def _request_body(document: Document, written: Any) -> Json:
     declared = document.expand(written)
     content = document.peek(declared.get("content"))
     if "schema" in content:
-        return declared | {"content": {media.JSON: content}}
+        kinds = [key for key in content if "/" in key] or [media.JSON]
+        stray = {"schema": content["schema"]}
+        return declared | {"content": {k: stray | document.peek(content.get(k)) for k in kinds}}
     if "content" in declared or not declared:
         return declared
     is_schema = declared.keys() & {"type", "properties", "items", "allOf", "anyOf", "oneOf"}
@@ -186,8 +188,6 @@ def _content(document: Document, declared: Json) -> Json:
 def _answer(document: Document, operation: Json) -> Answer:
     responses = document.peek(operation.get("responses"))
     codes = sorted(code for code in responses if code.startswith("2"))
-    if "default" in responses and not any(code.startswith(("2", "3")) for code in responses):
-        codes = ["default"]
     successes = [document.peek(responses[code]) for code in codes]
     headers = tuple(name.lower() for s in successes for name in as_object(s.get("headers")))
     for success in successes or [{}]:
@@ -200,4 +200,7 @@ def _answer(document: Document, operation: Json) -> Answer:
                 accept = media.JSON if media.is_json(best) and media.is_range(best) else best
                 return Answer(accept, document.peek(content[best]).get("schema"), headers)
             return Answer(", ".join(content), None, headers)
+    # A lone `default` may describe the success or the failure, so it only states a preference.
+    if not codes and media.JSON in _content(document, document.peek(responses.get("default"))):
+        return Answer(f"{media.JSON}, */*;q=0.1")
     return Answer(headers=headers)

@@ -189,7 +189,7 @@ class Translator:
             schema["prefixItems"] = [self._child(item, spot) for item in leading]
         # OpenAI and Gemini refuse an array without items.
         if items is not None or "array" in as_list(schema.get("type")):
-            if schema.get("type") == "array" and "enum" in node and "enum" not in schema:
+            if "array" in as_list(schema.get("type")) and "enum" in node and "enum" not in schema:
                 items = {"allOf": [items, {"enum": node["enum"]}]}
             schema["items"] = self._child(items, spot)
 

@@ -46,14 +46,15 @@ def request_body(parameters: list[Json], consumes: object) -> tuple[Json, list[s
         {as_text(p.get("name")): p for p in parameters if p["in"] == location}
         for location in BODY_LOCATIONS
     )
+    kinds = set(map(media.essence, types))
+    schemas = [s for f in map(schema_of, fields.values()) for s in (f, as_object(f.get("items")))]
+    # `format: binary` is OpenAPI 3's word for a file, and gives way to what the operation consumes.
     has_file = any(
-        is_binary(schema) or is_binary(as_object(schema.get("items")))
-        for schema in map(schema_of, fields.values())
+        s.get("type") == "file" or (is_binary(s) and kinds != {media.FORM}) for s in schemas
     )
     if bodies and not has_file:
         body, unsent = _body(bodies, types or [media.JSON]), fields
     elif fields:
-        kinds = set(map(media.essence, types))
         is_multipart = has_file or (media.MULTIPART in kinds and media.FORM not in kinds)
         body, unsent = _form(fields, media.MULTIPART if is_multipart else media.FORM), bodies
     else:
