@@ -4,6 +4,7 @@ The transcript stays with the turn, in OpenAI's format. Passing it through ADK's
 more CPU than all the rest, and lose content parts, provider signatures and malformed arguments.
 """
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, Protocol
@@ -79,7 +80,9 @@ class _Think(BaseLlm):
     ) -> AsyncGenerator[LlmResponse, None]:
         dispatch, calls = self.dispatch, 0
         try:
-            calls = 0 if dispatch.failure else await dispatch.steps.think()
+            if not dispatch.failure:
+                # In this task, every chunk from the model would resume dozens of ADK's generators.
+                calls = await asyncio.create_task(dispatch.steps.think())
         except Exception as error:
             dispatch.failure = error
         llm_request.tools_dict[dispatch.name] = dispatch
