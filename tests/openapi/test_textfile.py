@@ -71,3 +71,21 @@ def test_a_fault_is_named_without_quoting_the_line(text, words):
 def test_what_is_written_is_read_back(value, encoding):
     for text in (json.dumps(value), yaml.dump(value, default_style='"')):
         assert parse_data(decode_text(text.encode(encoding)), name="file") == value
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "123456789012345678901234567890",
+        "[0.1, 1.0, -0, -0.0, 1E5, 1e999, 5e-324, 0.30000000000000004]",
+        "[NaN, Infinity, -Infinity]",
+        r'"\ud83d\ude00 \u0000 \/ \\ud800"',
+        r'"half a pair: \ud800"',
+        '{"/a": {"get": 1}, "/a": {"put": 2}}',
+        "[" * 255 + "]" * 255,
+    ],
+    ids=["big", "floats", "words", "escapes", "surrogate", "repeated", "deep"],
+)
+def test_a_comment_changes_no_value_in_json(value):
+    text = f'{{"value": {value}}}'
+    assert repr(parse_data(text, name="x")) == repr(parse_data(f"{text} // a remark", name="x"))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import jiter
 import yaml
 
 MAX_NESTING = 256
@@ -67,6 +68,9 @@ def parse_data(text: str, *, name: str, unique_keys: bool = False) -> Any:
     Raises ValueError with `name`, the line and the remedy. Aliased values are shared, not copied.
     """
     text = _unfenced(text.lstrip("\ufeff"))
+    # Faultless JSON needs none of the care below. jiter's own limit on depth is under ours.
+    with suppress(ValueError):
+        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
     try:
         value = _parse(text, unique_keys)
         _check_nesting(value)
