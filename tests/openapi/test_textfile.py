@@ -89,3 +89,8 @@ def test_what_is_written_is_read_back(value, encoding):
 def test_a_comment_changes_no_value_in_json(value):
     text = f'{{"value": {value}}}'
     assert repr(parse_data(text, name="x")) == repr(parse_data(f"{text} // a remark", name="x"))
+
+
+@pytest.mark.parametrize("word", ["NaN", "Infinity", "-Infinity"])
+def test_a_bare_word_is_yaml_text(word):
+    assert parse_data(word, name="x") == word

@@ -68,12 +68,8 @@ def parse_data(text: str, *, name: str, unique_keys: bool = False) -> Any:
     Raises ValueError with `name`, the line and the remedy. Aliased values are shared, not copied.
     """
     text = _unfenced(text.lstrip("\ufeff"))
-    # Faultless JSON needs none of the care below. jiter's own limit on depth is under ours.
-    with suppress(ValueError):
-        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
     try:
-        value = _parse(text, unique_keys)
-        _check_nesting(value)
+        return _parse(text, unique_keys)
     except json.JSONDecodeError as error:
         raise ValueError(
             f"{name}, line {error.lineno}, column {error.colno}: this is not valid JSON "
@@ -87,7 +83,6 @@ def parse_data(text: str, *, name: str, unique_keys: bool = False) -> Any:
         raise ValueError(f"{name} {_TOO_DEEP}.") from None
     except ValueError as error:
         raise ValueError(f"{name} {error}.") from None
-    return value
 
 
 def _as_windows_1252(stray: re.Match[str]) -> str:
@@ -104,8 +99,11 @@ def _unfenced(text: str) -> str:
 
 def _parse(text: str, unique_keys: bool) -> Any:
     if opening := _OPENS_LIKE_JSON.match(text):
+        # Faultless JSON needs no repairs, and jiter's own limit on depth is under ours.
+        with suppress(ValueError):
+            return jiter.from_json(text.encode(), catch_duplicate_keys=True)
         try:
-            return _parse_json(text, unique_keys)
+            return _within_depth(_parse_json(text, unique_keys))
         except json.JSONDecodeError:
             if opening[1]:  # otherwise it may be YAML's flow style
                 raise
@@ -164,7 +162,7 @@ def _as_yaml_escape(escape: re.Match[str]) -> str:
     return r"\ufffd" if escape[3] else escape[0]
 
 
-def _check_nesting(value: Any) -> None:
+def _within_depth(value: Any) -> Any:
     level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         level = [
@@ -175,6 +173,7 @@ def _check_nesting(value: Any) -> None:
         ]
     if level:
         raise ValueError(_TOO_DEEP)
+    return value
 
 
 @dataclass(slots=True)
@@ -232,7 +231,7 @@ def _parse_yaml(text: str, unique_keys: bool, loader: Any) -> Any:
     documents = [document for document in stack[0].value if document is not None]
     if len(documents) > 1:
         raise ValueError("holds several YAML documents. Keep one, and remove the '---' between")
-    return documents[0] if documents else None
+    return _within_depth(documents[0]) if documents else None
 
 
 def _place(value: Any, parent: _Open, event: yaml.Event, unique_keys: bool) -> None:
