@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 import aiohttp
 
 from diagnostics.peers import OFFLINE
+from tests.support.serving import clean_environment, free_port
 
 START_SECONDS = 300
 
@@ -43,16 +43,14 @@ async def running(
     *command: str | Path, ready_path: str = "/", env: dict[str, str] | None = None
 ) -> AsyncIterator[Server]:
     """Run `command`, with a free port added, in an empty folder, until `ready_path` answers."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    inherited = {name: text for name, text in os.environ.items() if "TOOLWHARF_" not in name}
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         process = await asyncio.create_subprocess_exec(
             *command,
             str(port),
             cwd=folder,
-            env=inherited | OFFLINE | (env or {}),
+            env=clean_environment() | OFFLINE | (env or {}),
             stdout=log,
             stderr=subprocess.STDOUT,
             start_new_session=True,

@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -22,8 +23,12 @@ TOOLWHARF = str(Path(sys.executable).with_name("toolwharf"))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the range that the system hands out, where any process could be given it meanwhile."""
+    for _ in range(100):
+        port = secrets.choice(range(11_000, 32_768))
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("No port on 127.0.0.1 can be bound.")
 
 
 def wait_for(condition, timeout_seconds=60):
