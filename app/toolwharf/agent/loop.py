@@ -81,7 +81,7 @@ class _Think(BaseLlm):
         dispatch, calls = self.dispatch, 0
         try:
             if not dispatch.failure:
-                # In this task, every chunk from the model would resume dozens of ADK's generators.
+                # Without a task of its own, each chunk would resume dozens of ADK's generators.
                 calls = await asyncio.create_task(dispatch.steps.think())
         except Exception as error:
             dispatch.failure = error
