@@ -1,7 +1,9 @@
-"""Each of these runs on SQLite and, under its marker, on PostgreSQL."""
+"""A test that is given a database runs on SQLite and, under its marker, on PostgreSQL."""
 
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -48,6 +50,28 @@ async def test_instances_that_start_together_migrate_once_and_make_one_admin_key
     )
     await asyncio.gather(*(each.close() for each in databases))
     assert sum(key is not None for key in made) == 1
+
+
+async def test_a_new_sqlite_file_that_another_instance_holds_is_waited_for(tmp_path):
+    path = tmp_path / "new.sqlite3"
+    database = Database(f"sqlite:///{path}", Vault("key"))
+    with closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        asyncio.get_running_loop().call_later(0.5, other.rollback)
+        await database.open()
+    assert await database.read(lambda c: c.scalar(text("PRAGMA journal_mode"))) == "wal"
+    await database.close()
+
+
+async def test_a_sqlite_file_that_stays_locked_is_reported(tmp_path, monkeypatch):
+    monkeypatch.setattr("toolwharf.store.database._LOCK_SECONDS", 0.1)
+    path = tmp_path / "new.sqlite3"
+    database = Database(f"sqlite:///{path}", Vault("key"))
+    with closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(SettingsError, match="database is locked"):
+            await database.open()
+    await database.close()
 
 
 async def test_a_schema_from_a_later_release_is_left_alone(database):

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import sqlite3
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, exc, make_url
 
@@ -20,6 +22,7 @@ IN_MEMORY = "sqlite://"
 CONNECTIONS = 8
 WAIT_SECONDS = 15
 
+_LOCK_SECONDS = 10
 _POSTGRES_DEFAULTS = {
     "connect_timeout": "3",
     # Without these, a connection to a host that vanished hangs for a quarter of an hour.
@@ -104,7 +107,11 @@ def _create_engine(url: URL) -> Engine:
         return create_engine(url, pool_size=CONNECTIONS, pool_pre_ping=True, hide_parameters=True)
     engine = create_engine(
         url,
-        connect_args={"isolation_level": None, "check_same_thread": False, "timeout": 10},
+        connect_args={
+            "isolation_level": None,
+            "check_same_thread": False,
+            "timeout": _LOCK_SECONDS,
+        },
         poolclass=None if url.database else StaticPool,
         hide_parameters=True,
     )
@@ -112,10 +119,25 @@ def _create_engine(url: URL) -> Engine:
     return engine
 
 
-def _configure_sqlite(connection: Any, record: object) -> None:
+def _configure_sqlite(connection: sqlite3.Connection, record: object) -> None:
+    _switch_to_wal(connection)
     # FULL: an approval that was claimed must stay claimed after a power cut.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in ("synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """SQLite's own timeout does not cover this, so instances that start together would fail."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return
 
 
 def _first_line(error: Exception) -> str:
